@@ -1,0 +1,165 @@
+//! Admission: a phase against a policy. What passes becomes a value that the next step requires.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use crate::{
+    BUILTIN_HARNESS, BranchName, Command, EnvName, GitRules, Id, ImageRef, Limits, ModelRef, Name,
+    PathPattern, Phase, PhaseName, Policy, RepoUrl, Requirement, Tool,
+};
+
+/// A request that the policy does not allow.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("the policy's `{rule}` does not allow {subject}: {fix}")]
+pub struct Refusal {
+    /// The key of the policy file that decided.
+    pub rule: &'static str,
+    pub subject: String,
+    pub fix: String,
+}
+
+impl Refusal {
+    pub(crate) fn new(rule: &'static str, subject: impl fmt::Display, fix: impl Into<String>) -> Self {
+        Self { rule, subject: subject.to_string(), fix: fix.into() }
+    }
+
+    fn unlisted(rule: &'static str, subject: impl fmt::Display) -> Self {
+        Self::new(rule, format!("\"{subject}\""), format!("add it to `{rule}` in the policy"))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Work {
+    Command(String),
+    Agent {
+        model: ModelRef,
+        system_prompt: String,
+        /// `None` is the built-in loop.
+        harness: Option<Name>,
+    },
+}
+
+/// A phase that a policy has admitted. Only [`Policy::admit`] makes one.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Grant {
+    pub phase: PhaseName,
+    pub work: Work,
+    pub image: ImageRef,
+    pub runtime: Option<Name>,
+    pub tools: BTreeSet<Tool>,
+    /// `None` leaves programs unrestricted.
+    pub commands: Option<Vec<Command>>,
+    pub provider_features: Vec<Name>,
+    pub env: BTreeMap<EnvName, String>,
+    pub scope: Option<Vec<PathPattern>>,
+    pub requires: Vec<Requirement>,
+    pub git: GitRules,
+    pub limits: Limits,
+}
+
+impl Policy {
+    pub fn admit(&self, phase: &Phase) -> Result<Grant, Refusal> {
+        let work = phase
+            .work()
+            .map_err(|mistake| Refusal::new("phase", "a phase that contradicts itself", mistake))?;
+        if let Work::Agent { model, harness, .. } = &work {
+            self.admit_model(model)?;
+            self.admit_harness(harness.as_ref().map_or(BUILTIN_HARNESS, Name::as_str))?;
+        }
+        phase.tools.iter().try_for_each(|tool| self.admit_tool(*tool))?;
+        phase.commands.iter().flatten().try_for_each(|command| self.admit_command(command))?;
+        if let Some(name) = phase.egress.first() {
+            return Err(Refusal::unlisted("egress", name.escape_debug()));
+        }
+        Ok(Grant {
+            phase: phase.name.clone(),
+            work,
+            image: self.admit_image(&phase.image)?,
+            runtime: self.runtime.clone(),
+            tools: phase.tools.clone(),
+            commands: phase.commands.clone().or_else(|| self.commands.clone()),
+            provider_features: self.provider_features.clone(),
+            env: phase.env.clone(),
+            scope: phase.scope.clone(),
+            requires: phase.requires.clone(),
+            git: self.git.clone(),
+            limits: self.limits.lowered(&phase.limits)?,
+        })
+    }
+
+    pub fn admit_repository(&self, repository: &RepoUrl) -> Result<(), Refusal> {
+        listed(
+            self.repositories.iter().any(|pattern| pattern.matches(repository)),
+            "repositories",
+            repository,
+        )
+    }
+
+    pub fn admit_image(&self, image: &ImageRef) -> Result<ImageRef, Refusal> {
+        let resolved = self.images.iter().find_map(|pattern| pattern.resolve(image));
+        resolved.ok_or_else(|| Refusal::unlisted("images", image))
+    }
+
+    pub fn admit_model(&self, model: &ModelRef) -> Result<(), Refusal> {
+        listed(self.models.iter().any(|pattern| pattern.matches(model)), "models", model)
+    }
+
+    pub fn admit_tool(&self, tool: Tool) -> Result<(), Refusal> {
+        listed(self.tools.contains(&tool), "tools", tool)
+    }
+
+    pub fn admit_command(&self, command: &Command) -> Result<(), Refusal> {
+        let allowed =
+            self.commands.as_ref().is_none_or(|list| list.iter().any(|entry| entry.covers(command)));
+        listed(allowed, "commands", command)
+    }
+
+    fn admit_harness(&self, harness: &str) -> Result<(), Refusal> {
+        let allowed =
+            self.harnesses.as_ref().is_none_or(|list| list.iter().any(|name| name.as_str() == harness));
+        listed(allowed, "harnesses", harness)
+    }
+}
+
+fn listed(allowed: bool, rule: &'static str, subject: impl fmt::Display) -> Result<(), Refusal> {
+    if allowed { Ok(()) } else { Err(Refusal::unlisted(rule, subject)) }
+}
+
+/// A branch under the policy's prefix: the only kind that is ever pushed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RunBranch(BranchName);
+
+impl RunBranch {
+    pub fn name(&self) -> &BranchName {
+        &self.0
+    }
+
+    /// Refuses to write `other`, which is the base or the repository's default branch.
+    pub fn apart_from(&self, other: &BranchName) -> Result<(), Refusal> {
+        // A server on a case-insensitive filesystem stores both spellings in one file.
+        if self.0.as_str().to_lowercase() == other.as_str().to_lowercase() {
+            let fix = "it is the base or the default branch; give the run a branch of its own";
+            return Err(Refusal::new("git.branch_prefix", format!("writing to \"{other}\""), fix));
+        }
+        Ok(())
+    }
+}
+
+impl GitRules {
+    /// Confines the branch that was asked for, or names one after the run.
+    pub fn admit_branch(&self, asked: Option<&BranchName>, run: &Id) -> Result<RunBranch, Refusal> {
+        let prefix = self.branch_prefix.as_str();
+        match asked {
+            None => Ok(RunBranch(format!("{prefix}{run}").parse().map_err(|crate::Invalid(why)| {
+                Refusal::new("git.branch_prefix", format!("a branch for run {run}"), why)
+            })?)),
+            Some(name) if name.as_str().starts_with(prefix) => Ok(RunBranch(name.clone())),
+            Some(name) => Err(Refusal::new(
+                "git.branch_prefix",
+                format!("writing to \"{name}\""),
+                format!("use a branch that starts with \"{prefix}\""),
+            )),
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Strict reading of the TOML files that people edit: every mistake at once, each with its place.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+/// Files are refused above this size.
+pub const MAX_BYTES: usize = 1 << 20;
+
+const MAX_MISTAKES: usize = 50;
+
+/// Keys of the phase language that this version cannot honour.
+const UNSUPPORTED: &[&str] =
+    &["deliver", "on_failure", "retries", "approval", "next", "max_visits", "for_each", "on_event"];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mistake {
+    pub message: String,
+    /// Bytes of the file; `None` when the mistake is not in one place.
+    pub span: Option<Range<usize>>,
+}
+
+/// What is wrong with a file, in the order of its lines. Never empty.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mistakes(pub Vec<Mistake>);
+
+impl From<String> for Mistakes {
+    fn from(message: String) -> Self {
+        Self(vec![Mistake { message, span: None }])
+    }
+}
+
+impl Mistakes {
+    /// One `FILE:LINE:COLUMN: message` line for each mistake.
+    pub fn brief(&self, file: &str, text: &str) -> String {
+        let line = |mistake: &Mistake| match mistake.span.as_ref().and_then(|span| text.get(..span.start)) {
+            Some(before) => {
+                let column = before.chars().rev().take_while(|c| !matches!(c, '\n' | '\u{feff}')).count() + 1;
+                format!("{file}:{}:{column}: {}", before.matches('\n').count() + 1, mistake.message)
+            }
+            None => format!("{file}: {}", mistake.message),
+        };
+        self.0.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Each mistake above the line that has it, underlined.
+    pub fn annotated(&self, file: &str, text: &str) -> String {
+        let render = |mistake: &Mistake| {
+            let Some(span) = mistake.span.clone() else {
+                return format!("error: {file}: {}", mistake.message);
+            };
+            let snippet = Snippet::source(text).path(file).annotation(AnnotationKind::Primary.span(span));
+            Renderer::plain().render(&[Level::ERROR.primary_title(&mistake.message).element(snippet)])
+        };
+        self.0.iter().map(render).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// Reads `text` as a `T`.
+///
+/// Serde stops at its first error, so the entry at fault is dropped and the rest is read again.
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistakes> {
+    if text.len() > MAX_BYTES {
+        return Err("the file is larger than 1 MiB".to_owned().into());
+    }
+    let mut root = DeTable::parse(text).map_err(|error| Mistakes(vec![syntax(text, &error)]))?;
+    let mut mistakes = Vec::new();
+    // A table that lost an entry may now lack a key, which is no mistake of the author's.
+    let mut thinned = Vec::new();
+    while mistakes.len() < MAX_MISTAKES {
+        let error = match T::deserialize(Deserializer::from(root.clone())) {
+            Ok(value) if mistakes.is_empty() => return Ok(value),
+            Ok(_) => break,
+            Err(error) => error,
+        };
+        let span = error.span().filter(|span| *span != root.span());
+        if !thinned.contains(&span) {
+            mistakes.push(Mistake { message: reword(error.message()), span: span.clone() });
+        }
+        let Some(parent) = span.and_then(|span| drop_from_table(root.get_mut(), None, &span)) else { break };
+        thinned.push(parent);
+    }
+    mistakes.sort_by_key(|mistake| mistake.span.as_ref().map(|span| span.start));
+    Err(Mistakes(mistakes))
+}
+
+/// Where a table or array is; the root has no place.
+type Place = Option<Range<usize>>;
+
+/// Removes the innermost entry at `span`, and returns the place of what held it.
+fn drop_from_table(table: &mut DeTable<'_>, place: Place, span: &Range<usize>) -> Option<Place> {
+    if let Some(parent) = table.iter_mut().find_map(|(_, value)| drop_within(value, span)) {
+        return Some(parent);
+    }
+    let key = table.iter().find(|(key, value)| key.span() == *span || value.span() == *span)?.0.clone();
+    table.remove(&key);
+    Some(place)
+}
+
+fn drop_within(value: &mut Spanned<DeValue<'_>>, span: &Range<usize>) -> Option<Place> {
+    let place = Some(value.span());
+    match value.get_mut() {
+        DeValue::Table(table) => drop_from_table(table, place, span),
+        DeValue::Array(items) => {
+            if let Some(parent) = items.iter_mut().find_map(|item| drop_within(item, span)) {
+                return Some(parent);
+            }
+            items.iter().find(|item| item.span() == *span)?;
+            *items = items.iter().filter(|item| item.span() != *span).cloned().collect();
+            Some(place)
+        }
+        _ => None,
+    }
+}
+
+fn syntax(text: &str, error: &toml::de::Error) -> Mistake {
+    let span = error.span();
+    let line_start =
+        span.as_ref().and_then(|span| text.get(..span.start)?.rfind('\n')).map_or(0, |at| at + 1);
+    let line = text[line_start..].lines().next().unwrap_or_default();
+    let hint = if line.contains(['“', '”', '‘', '’']) {
+        "; this line has curly quotes, where TOML needs straight ones (\")"
+    } else if line.contains('\u{a0}') {
+        "; this line has a no-break space, where TOML needs a plain one"
+    } else {
+        ""
+    };
+    Mistake { message: format!("{}{hint}", error.message()), span }
+}
+
+/// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a suggestion.
+fn reword(message: &str) -> String {
+    let kind = match message.split(" `").next() {
+        Some("unknown field") => "key",
+        Some("unknown variant") => "value",
+        Some("missing field") => return message.replacen("field", "key", 1),
+        _ => return message.replace("a sequence", "a list in [brackets]"),
+    };
+    let mut names = message.split('`').skip(1).step_by(2);
+    let written = names.next().unwrap_or_default().escape_debug().to_string();
+    let known: Vec<&str> = names.collect();
+    if known.contains(&"system_prompt") && UNSUPPORTED.contains(&written.as_str()) {
+        return format!("key `{written}` is not supported by this version; remove it");
+    }
+    let likeness = |name: &&str| strsim::jaro_winkler(&written.to_lowercase(), name);
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|name| likeness(name) > 0.8)
+    {
+        Some(name) => format!("unknown {kind} `{written}`; did you mean `{name}`?"),
+        None => format!("unknown {kind} `{written}`; use one of `{}`", known.join("`, `")),
+    }
+}

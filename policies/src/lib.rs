@@ -1,0 +1,33 @@
+//! The policy language: what a phase asks for, what a machine allows, and the decision between them.
+//!
+//! Nothing here reads a file or opens a socket, so the daemon, the orchestrator and
+//! `connectd policy` all reach their verdicts through the same code.
+
+#[macro_use]
+mod strict;
+
+mod admit;
+mod command;
+mod design;
+pub mod document;
+mod image;
+mod limits;
+mod model;
+mod names;
+mod paths;
+mod phase;
+mod policy;
+mod repository;
+
+pub use admit::{Grant, Refusal, RunBranch, Work};
+pub use command::Command;
+pub use design::Design;
+pub use image::{DEFAULT_IMAGE, ImagePattern, ImageRef};
+pub use limits::{Cpus, LimitRequest, Limits, Size, Span, Usd};
+pub use model::{ModelPattern, ModelRef};
+pub use names::{ArtefactPath, BranchName, BranchPrefix, EnvName, Id, Name, PhaseName};
+pub use paths::{PathPattern, PathSet};
+pub use phase::{BUILTIN_HARNESS, Phase, Requirement, Tool};
+pub use policy::{GitRules, Policy, STARTER_POLICY};
+pub use repository::{RepoPattern, RepoUrl};
+pub use strict::Invalid;
