@@ -1,0 +1,66 @@
+//! The record of what an attempt was allowed and what it did.
+
+use connect_policy::{Id, ImageRef, Limits, ModelRef, PhaseName, RepoUrl};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::AttemptResult;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Receipt {
+    /// The version of connectd that ran the attempt.
+    pub connectd: String,
+    pub attempt: Id,
+    pub run: Id,
+    pub phase: PhaseName,
+    pub repository: RepoUrl,
+    #[schemars(with = "String")]
+    pub started_at: Timestamp,
+    #[schemars(with = "String")]
+    pub finished_at: Timestamp,
+    /// SHA-256 of the policy file's bytes; null when no policy governs the repository.
+    pub policy_sha256: Option<String>,
+    pub image: ImageRef,
+    /// The engine's id for the image that ran; null when no container started.
+    pub image_digest: Option<String>,
+    pub model: Option<ModelRef>,
+    /// The limits in force; null when the phase was refused.
+    pub limits: Option<Limits>,
+    /// The commit that the workspace started from.
+    pub start_commit: Option<String>,
+    pub layers: Vec<Layer>,
+    pub tool_calls: Vec<ToolCall>,
+    pub connections: Vec<Connection>,
+    /// Tool calls, connections and denials that did not fit in their lists.
+    pub omitted: u64,
+    #[serde(flatten)]
+    pub result: AttemptResult,
+}
+
+/// One means of confinement that was in force.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Layer {
+    pub name: String,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolCall {
+    pub tool: String,
+    /// The path, pattern or command, shortened. Never the content of a file.
+    pub subject: String,
+    pub ok: bool,
+}
+
+/// Traffic to one `host:port` under one rule, added up.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Connection {
+    pub host: String,
+    pub port: u16,
+    pub rule: String,
+    /// HTTP requests, or connections where the rule does not look inside.
+    pub count: u64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+}

@@ -1,0 +1,171 @@
+//! How an attempt ended. This is also what `connectd run --json` prints.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use connect_policy::{ArtefactPath, BranchName};
+use rust_decimal::Decimal;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AttemptResult {
+    pub outcome: Outcome,
+    /// Why it failed; null otherwise.
+    pub reason: Option<Reason>,
+    /// The commit that was pushed; null when nothing was.
+    pub commit: Option<String>,
+    /// The run's branch. It exists on the remote once an attempt has pushed to it.
+    pub branch: Option<BranchName>,
+    /// The branch that the run started from.
+    pub base: Option<BranchName>,
+    /// The word in `/outbox/verdict`.
+    pub verdict: Option<String>,
+    pub artefacts: Vec<Artefact>,
+    pub usage: Usage,
+    pub denials: Vec<Denial>,
+    /// Paths that a phase without `edit` changed. The changes were thrown away.
+    pub discarded: Vec<String>,
+}
+
+impl AttemptResult {
+    /// The result of an attempt that failed before it produced anything.
+    pub fn failed(reason: Reason) -> Self {
+        Self {
+            outcome: Outcome::Failed,
+            reason: Some(reason),
+            commit: None,
+            branch: None,
+            base: None,
+            verdict: None,
+            artefacts: Vec::new(),
+            usage: Usage::default(),
+            denials: Vec::new(),
+            discarded: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Completed,
+    NeedsInput,
+    Failed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Reason {
+    pub code: ReasonCode,
+    /// One line: what happened, and the fix where there is one.
+    pub message: String,
+}
+
+impl Reason {
+    pub fn new(code: ReasonCode, message: impl fmt::Display) -> Self {
+        Self { code, message: message.to_string() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasonCode {
+    /// The command or the harness exited with an error.
+    Exit,
+    Timeout,
+    Memory,
+    Processes,
+    Disk,
+    /// The log outgrew its limit.
+    Log,
+    Budget,
+    /// The model used up its requests.
+    Turns,
+    /// The grant exceeds the policy, or a protected path changed.
+    Policy,
+    /// The branch moved while the attempt ran.
+    Conflict,
+    /// A path outside the phase's `scope` changed.
+    Scope,
+    /// A file that the phase `requires` is missing.
+    Requires,
+    Cancelled,
+    /// The model's provider failed or is not set up.
+    Provider,
+    /// The repository or branch could not be fetched or pushed.
+    Git,
+    /// The shim died or broke its protocol.
+    Sandbox,
+    /// The machine itself: its engine, images, files or configuration.
+    Host,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Artefact {
+    pub path: ArtefactPath,
+    pub bytes: u64,
+    pub sha256: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    /// Leaves out cached tokens.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub cost_usd: Decimal,
+    /// Present and true when the provider did not report part of this, so that part is an estimate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cache_read_tokens = self.cache_read_tokens.saturating_add(other.cache_read_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
+        self.cost_usd = self.cost_usd.saturating_add(other.cost_usd).normalize();
+        self.estimated = self.estimated || other.estimated;
+    }
+}
+
+/// Something that a phase tried and did not get.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Denial {
+    pub kind: DenialKind,
+    /// What was refused: a tool, a program, `host:port`, a path.
+    pub subject: String,
+    /// The rule that refused it, or the one to add.
+    pub rule: String,
+}
+
+impl Denial {
+    pub fn new(kind: DenialKind, subject: impl fmt::Display, rule: impl fmt::Display) -> Self {
+        Self { kind, subject: subject.to_string(), rule: rule.to_string() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DenialKind {
+    Tool,
+    Command,
+    Egress,
+    Git,
+    Model,
+    Outbox,
+}
+
+macro_rules! display_as_on_the_wire {
+    ($($type:ty),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+
+display_as_on_the_wire!(Outcome, ReasonCode, DenialKind);
