@@ -1,0 +1,136 @@
+//! `connectd.toml`: this machine's settings, from defaults, then the file, then `CONNECTD_*` variables.
+
+mod credentials;
+mod file;
+mod policies;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use connect_policy::{Name, Size, Span};
+use figment::Figment;
+use figment::providers::{Env, Format, Toml};
+use serde::Deserialize;
+
+pub use self::credentials::Credential;
+pub use self::file::{FileError, read_text, read_toml};
+pub use self::policies::{Policies, PolicyFile};
+use crate::secrets::SecretSource;
+
+const SYSTEM_FOLDER: &str = "/etc/connectd";
+
+/// The keys that a variable may set. Other `CONNECTD_*` variables may hold secrets, and are left alone.
+const FROM_ENV: &[&str] = &["state_dir", "policy", "concurrency", "ca_files", "min_free_disk", "keep_for"];
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub state_dir: PathBuf,
+    /// A file, or a folder of files. `None` looks for `policy.toml` in the usual folder.
+    pub policy: Option<PathBuf>,
+    pub concurrency: NonZeroU16,
+    /// Authorities trusted beside the system's, for every connection that the daemon or its git makes.
+    pub ca_files: Vec<PathBuf>,
+    /// Below this much free space no attempt starts, and the largest writer is ended.
+    pub min_free_disk: Size,
+    /// How long receipts, transcripts and results stay on the machine.
+    pub keep_for: Span,
+    pub credentials: BTreeMap<Name, Credential>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            state_dir: default_state_dir(),
+            policy: None,
+            concurrency: NonZeroU16::new(4).expect("not zero"),
+            ca_files: Vec::new(),
+            min_free_disk: Size::mib(1024),
+            keep_for: Span(Duration::from_secs(30 * 86_400)),
+            credentials: BTreeMap::new(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads `named`, which must exist, or else the usual file if there is one.
+    pub fn load(named: Option<&Path>) -> Result<Self, FileError> {
+        let path = named.map(Path::to_owned).or_else(|| usual_file("connectd.toml"));
+        let mut layers = Figment::new();
+        if let Some(path) = &path {
+            // Read once by itself, because figment's errors have no line numbers.
+            let (_, text) = read_toml(path, connect_policy::document::parse::<Self>)?;
+            layers = layers.merge(Toml::string(&text));
+        }
+        let from_env = |key: &str| std::env::var_os(format!("CONNECTD_{}", key.to_uppercase())).is_some();
+        let mut config: Self =
+            layers.merge(Env::prefixed("CONNECTD_").only(FROM_ENV)).extract().map_err(|e| {
+                FileError::Invalid(format!("CONNECTD_{}: {}", e.path.join("_").to_uppercase(), e.kind))
+            })?;
+
+        // A relative path starts from the file that names it, or for a variable from the current folder.
+        let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        for (key, path) in config.paths() {
+            let start = if from_env(key) { Path::new("") } else { folder };
+            *path = absolute(start, path)
+                .map_err(|e| FileError::Invalid(format!("`{key}` is not a path: {e}")))?;
+        }
+        config.check().map_err(|mistake| {
+            FileError::Invalid(format!("{}: {mistake}", path.unwrap_or("connectd.toml".into()).display()))
+        })?;
+        Ok(config)
+    }
+
+    /// Every secret that the configuration names, so that all of them can be masked.
+    pub fn secret_sources(&self) -> Vec<SecretSource> {
+        self.credentials.values().filter_map(|credential| credential.source().ok()).collect()
+    }
+
+    fn paths(&mut self) -> Vec<(&'static str, &mut PathBuf)> {
+        let mut paths = vec![("state_dir", &mut self.state_dir)];
+        paths.extend(self.policy.iter_mut().map(|path| ("policy", path)));
+        paths.extend(self.ca_files.iter_mut().map(|path| ("ca_files", path)));
+        paths.extend(
+            self.credentials.values_mut().filter_map(|c| Some(("token_file", c.token_file.as_mut()?))),
+        );
+        paths
+    }
+
+    fn check(&self) -> Result<(), String> {
+        for (name, credential) in &self.credentials {
+            credential.source().map_err(|mistake| format!("[credentials.{name}] {mistake}"))?;
+        }
+        Ok(())
+    }
+}
+
+fn absolute(start: &Path, path: &Path) -> std::io::Result<PathBuf> {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Ok(home.join(rest)),
+        _ if path.as_os_str().is_empty() => Err(std::io::Error::other("it is empty")),
+        _ => std::path::absolute(start.join(path)),
+    }
+}
+
+/// Finds `name` among the user's own settings, then the system's.
+fn usual_file(name: &str) -> Option<PathBuf> {
+    let folders = user_folder("XDG_CONFIG_HOME", ".config").into_iter().chain([SYSTEM_FOLDER.into()]);
+    folders.map(|folder| folder.join(name)).find(|path| path.exists())
+}
+
+fn default_state_dir() -> PathBuf {
+    // systemd sets this for a unit with `StateDirectory=`.
+    let from_unit = std::env::var_os("STATE_DIRECTORY").map(PathBuf::from);
+    from_unit.or_else(|| user_folder("XDG_STATE_HOME", ".local/state")).unwrap_or("/var/lib/connectd".into())
+}
+
+/// Root has none: it uses the system's folders.
+fn user_folder(variable: &str, below_home: &str) -> Option<PathBuf> {
+    if nix::unistd::geteuid().is_root() {
+        return None;
+    }
+    let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(named.or_else(|| Some(std::env::home_dir()?.join(below_home)))?.join("connectd"))
+}

@@ -1,0 +1,182 @@
+//! Modules say what happened; the log, the usage, the denials and the receipt follow from that.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use connect_policy::Size;
+use connect_protocol::{Connection, Denial, Layer, Reason, ReasonCode, ToolCall, Usage};
+use tokio::sync::watch;
+
+use super::log::Log;
+use super::{Journal, Tally, one_line};
+
+/// Text in events may be hostile or hold a secret. It is masked, cleaned and cut here.
+#[derive(Debug)]
+pub enum Event<'a> {
+    Step(Step),
+    /// A line for the log.
+    Note(String),
+    /// What a command printed.
+    Output(&'a [u8]),
+    Enforced(Layer),
+    ToolCalled(ToolCall),
+    /// Added to the totals for its host, port and rule.
+    Connected(Connection),
+    Denied(Denial),
+    /// One model request, settled.
+    Spent(Usage),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Admit,
+    Prepare,
+    Start,
+    Drive,
+    Stop,
+    Collect,
+    Publish,
+    Report,
+    Remove,
+}
+
+/// Follows an attempt as it runs. Called with the log locked, so it must not emit.
+pub trait Observer: Send {
+    fn step(&mut self, _step: Step) {}
+    /// Text that was just appended to the log.
+    fn logged(&mut self, _text: &str) {}
+}
+
+/// For callers that read the journal instead.
+impl Observer for () {}
+
+/// The handle through which one attempt's modules report, and through which any of them can end it.
+#[derive(Clone)]
+pub struct Events {
+    record: Arc<Mutex<Record>>,
+    ended: watch::Sender<Option<Reason>>,
+}
+
+struct Record {
+    steps: File,
+    log: Log,
+    tally: Tally,
+    /// Denials that the model has not been told of, repeats included.
+    untold: Vec<Denial>,
+    observer: Box<dyn Observer>,
+}
+
+impl Events {
+    pub fn new(journal: &Journal, observer: Box<dyn Observer>) -> io::Result<Self> {
+        let append = |path| File::options().create(true).append(true).open(path);
+        let (steps, log) = (append(journal.folder().join("steps"))?, Log::new(append(journal.log())?));
+        let record = Record { steps, log, tally: Tally::default(), untold: Vec::new(), observer };
+        Ok(Self { record: Arc::new(Mutex::new(record)), ended: watch::Sender::new(None) })
+    }
+
+    pub fn emit(&self, event: Event<'_>) {
+        let mut record = self.record();
+        if let Err(error) = record.apply(event) {
+            self.end(Reason::new(ReasonCode::Host, format!("cannot write the attempt's log: {error}")));
+        } else if record.log.is_full() && self.end_reason().is_none() {
+            let message =
+                format!("the log passed {}; print less, or raise `limits.log`", Size(record.log.limit));
+            self.end(Reason::new(ReasonCode::Log, message));
+        }
+    }
+
+    pub fn note(&self, line: impl Into<String>) {
+        self.emit(Event::Note(line.into()));
+    }
+
+    pub fn deny(&self, denial: Denial) {
+        self.emit(Event::Denied(denial));
+    }
+
+    pub fn limit_log(&self, limit: Size) {
+        self.record().log.limit = limit.0;
+    }
+
+    /// Ends the attempt as failed. The first reason stands.
+    pub fn end(&self, reason: Reason) {
+        self.ended.send_if_modified(|ended| ended.is_none() && ended.replace(reason).is_none());
+    }
+
+    pub fn end_reason(&self) -> Option<Reason> {
+        self.ended.borrow().clone()
+    }
+
+    /// Waits until something calls [`Self::end`].
+    pub async fn ended(&self) -> Reason {
+        let mut changes = self.ended.subscribe();
+        let reason = changes.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
+        reason.expect("`self` holds the sender")
+    }
+
+    /// The denials since the last call, for a tool's result.
+    pub fn take_recent_denials(&self) -> Vec<Denial> {
+        std::mem::take(&mut self.record().untold)
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.record().tally.clone()
+    }
+
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().expect("no panic while the record is held")
+    }
+}
+
+impl Record {
+    fn apply(&mut self, event: Event<'_>) -> io::Result<()> {
+        let logged = match event {
+            Event::Step(step) => {
+                self.steps.write_all(format!("{step:?}\n").as_bytes())?;
+                self.observer.step(step);
+                self.log.flush()?
+            }
+            Event::Note(line) => self.log.line(&one_line(&line, 2000))?,
+            Event::Output(bytes) => self.log.output(bytes)?,
+            Event::ToolCalled(call) => {
+                let call = ToolCall {
+                    tool: one_line(&call.tool, 80),
+                    subject: one_line(&call.subject, 200),
+                    ..call
+                };
+                let line =
+                    format!("{} {}{}", call.tool, call.subject, if call.ok { "" } else { " (failed)" });
+                self.tally.add_tool_call(call);
+                self.log.line(&line)?
+            }
+            Event::Denied(Denial { kind, subject, rule }) => {
+                self.denied(Denial { kind, subject: one_line(&subject, 300), rule: one_line(&rule, 600) })?
+            }
+            Event::Enforced(layer) => {
+                self.tally.layers.push(layer);
+                return Ok(());
+            }
+            Event::Connected(connection) => {
+                self.tally.add_connection(Connection { host: one_line(&connection.host, 300), ..connection });
+                return Ok(());
+            }
+            Event::Spent(usage) => {
+                self.tally.usage += usage;
+                return Ok(());
+            }
+        };
+        if !logged.is_empty() {
+            self.observer.logged(&logged);
+        }
+        Ok(())
+    }
+
+    fn denied(&mut self, denial: Denial) -> io::Result<String> {
+        let line = format!("denied {} {}: {}", denial.kind, denial.subject, denial.rule);
+        let new = self.tally.add_denial(&denial);
+        if self.untold.len() < 10 && !self.untold.contains(&denial) {
+            self.untold.push(denial);
+        }
+        if new { self.log.line(&line) } else { Ok(String::new()) }
+    }
+}

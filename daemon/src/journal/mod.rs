@@ -1,0 +1,161 @@
+//! An attempt's record on disk. Everything is written here first; uploads and `--out` read from here.
+//!
+//! ```text
+//! attempts/<id>/   steps, log, inbox/, artefacts/, receipt.json, scratch/  until delivered
+//! receipts/<id>.json, transcripts/<id>.jsonl, results/<id>/             for `keep_for`
+//! ```
+
+mod events;
+pub mod folder;
+mod log;
+mod tally;
+mod text;
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use connect_policy::Id;
+use connect_protocol::Receipt;
+
+pub use self::events::{Event, Events, Observer, Step};
+pub use self::tally::Tally;
+pub use self::text::{Printable, one_line};
+
+const KEPT: [&str; 3] = ["receipts", "transcripts", "results"];
+
+/// One attempt's folder, locked for as long as this value lives.
+#[derive(Debug)]
+pub struct Journal {
+    id: Id,
+    state_dir: PathBuf,
+    folder: PathBuf,
+    _lock: File,
+}
+
+impl Journal {
+    /// Fails if the machine already has a journal for `id`.
+    pub fn create(state_dir: &Path, id: &Id) -> io::Result<Self> {
+        let attempts = state_dir.join("attempts");
+        folder::create_private(&attempts)?;
+        // Shared with other creators, so that `abandoned` never sees a folder before its lock is taken.
+        let creating = File::open(&attempts)?;
+        creating.lock_shared()?;
+        fs::create_dir(attempts.join(id.as_str()))?;
+        let journal = Self::open(state_dir, id.clone())?.ok_or(io::ErrorKind::AlreadyExists)?;
+        fs::create_dir(journal.inbox())?;
+        fs::create_dir(journal.artefacts())?;
+        File::create(journal.log())?;
+        Ok(journal)
+    }
+
+    /// The journals that no live process holds: their attempts were cut short, or never delivered.
+    pub fn abandoned(state_dir: &Path) -> io::Result<Vec<Self>> {
+        let attempts = state_dir.join("attempts");
+        folder::create_private(&attempts)?;
+        let listing = File::open(&attempts)?;
+        listing.lock()?;
+        let mut found = Vec::new();
+        for entry in fs::read_dir(&attempts)? {
+            let Some(id) = entry?.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+            match Self::open(state_dir, id) {
+                Ok(journal) => found.extend(journal),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(found)
+    }
+
+    fn open(state_dir: &Path, id: Id) -> io::Result<Option<Self>> {
+        let folder = state_dir.join("attempts").join(id.as_str());
+        let lock = File::open(&folder)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Some(Self { id, state_dir: state_dir.to_owned(), folder, _lock: lock })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    pub fn id(&self) -> &Id {
+        &self.id
+    }
+
+    /// For a caller's own notes, such as which orchestrator is owed the result.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Mounted at `/inbox`. The caller fills it before the attempt runs.
+    pub fn inbox(&self) -> PathBuf {
+        self.folder.join("inbox")
+    }
+
+    /// Masked, free of terminal escapes, and only ever appended to.
+    pub fn log(&self) -> PathBuf {
+        self.folder.join("log")
+    }
+
+    /// Holds exactly the files that the receipt lists.
+    pub fn artefacts(&self) -> PathBuf {
+        self.folder.join("artefacts")
+    }
+
+    /// Everything that the sandbox can write is below this.
+    pub fn scratch(&self) -> PathBuf {
+        self.folder.join("scratch")
+    }
+
+    /// Where the model's conversation goes. It never leaves the machine.
+    pub fn transcript(&self) -> io::Result<PathBuf> {
+        self.kept("transcripts", ".jsonl")
+    }
+
+    /// Records the end of the attempt, and keeps a copy of the receipt on the machine.
+    pub fn finish(&self, receipt: &Receipt) -> io::Result<()> {
+        let mut json = serde_json::to_vec_pretty(receipt)?;
+        json.push(b'\n');
+        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+        draft.write_all(&json)?;
+        draft.persist(self.folder.join("receipt.json"))?;
+        fs::write(self.kept("receipts", ".json")?, json)
+    }
+
+    /// `None` until the attempt has finished.
+    pub fn receipt(&self) -> io::Result<Option<Receipt>> {
+        match fs::read(self.folder.join("receipt.json")) {
+            Ok(json) => Ok(Some(serde_json::from_slice(&json)?)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The place for `artefacts/`, `log` and `receipt.json` when nobody else takes them.
+    pub fn result_folder(&self) -> io::Result<PathBuf> {
+        self.kept("results", "")
+    }
+
+    /// Deletes the journal, once its contents have been delivered.
+    pub fn remove(self) -> io::Result<()> {
+        folder::remove(&self.folder)
+    }
+
+    fn kept(&self, kind: &str, extension: &str) -> io::Result<PathBuf> {
+        let folder = self.state_dir.join(kind);
+        folder::create_private(&folder)?;
+        Ok(folder.join(format!("{}{extension}", self.id)))
+    }
+}
+
+/// Deletes receipts, transcripts and results that are older than `age`.
+pub fn expire(state_dir: &Path, age: Duration) -> io::Result<()> {
+    for entry in KEPT.iter().filter_map(|kind| fs::read_dir(state_dir.join(kind)).ok()).flatten() {
+        let entry = entry?;
+        let metadata = entry.metadata()?;
+        if metadata.modified()?.elapsed().is_ok_and(|elapsed| elapsed > age) {
+            if metadata.is_dir() { folder::remove(&entry.path()) } else { fs::remove_file(entry.path()) }?;
+        }
+    }
+    Ok(())
+}

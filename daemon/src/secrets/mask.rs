@@ -1,0 +1,132 @@
+//! Replacing secrets with as many `*`, so that lengths and offsets stay true.
+
+use std::sync::Arc;
+
+use aho_corasick::{AhoCorasick, Input, MatchKind};
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+/// Anything shorter, such as a local server's key `none`, would blank ordinary words.
+const SHORTEST: usize = 6;
+
+const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+#[derive(Clone, Default)]
+pub struct Masker(Option<Arc<Spellings>>);
+
+struct Spellings {
+    all: Vec<String>,
+    finder: AhoCorasick,
+}
+
+impl Masker {
+    pub fn new(secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut all: Vec<String> =
+            secrets.into_iter().flat_map(|secret| spellings(secret.as_ref())).collect();
+        all.retain(|spelling| spelling.len() >= SHORTEST);
+        all.sort();
+        all.dedup();
+        Self((!all.is_empty()).then(|| {
+            let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&all);
+            Arc::new(Spellings { finder: finder.expect("secrets fit in an automaton"), all })
+        }))
+    }
+
+    /// Whether there is nothing to mask.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
+    }
+
+    pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        let mut stream = self.stream();
+        let mut masked = stream.push(bytes);
+        masked.extend(stream.finish());
+        masked
+    }
+
+    /// For input that arrives in pieces, which may cut a secret anywhere.
+    pub fn stream(&self) -> StreamMask {
+        StreamMask { masker: self.clone(), held: Vec::new(), covered: 0 }
+    }
+}
+
+pub struct StreamMask {
+    masker: Masker,
+    /// The end of the input so far, when it could be the start of a secret.
+    held: Vec<u8>,
+    /// How much of `held` belongs to a secret that has been found.
+    covered: usize,
+}
+
+impl StreamMask {
+    /// Returns all that is certain. Bytes wait only while they could start a secret.
+    pub fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
+        let Some(spellings) = &self.masker.0 else { return chunk.to_vec() };
+        let mut bytes = std::mem::take(&mut self.held);
+        bytes.extend_from_slice(chunk);
+
+        let mut found = Vec::from_iter(std::iter::once(0..self.covered));
+        let mut from = 0;
+        // Each search resumes one byte into the last match, because secrets may overlap.
+        while let Some(hit) = spellings.finder.find(Input::new(&bytes).range(from..)) {
+            found.push(hit.range());
+            from = hit.start() + 1;
+        }
+        let certain = bytes.len() - spellings.unfinished(&bytes);
+        self.held = bytes.split_off(certain);
+        self.covered = found.iter().map(|range| range.end.saturating_sub(certain)).max().unwrap_or(0);
+        for range in found {
+            bytes[range.start.min(certain)..range.end.min(certain)].fill(b'*');
+        }
+        bytes
+    }
+
+    /// Returns what was waiting, at the end of the input.
+    pub fn finish(&mut self) -> Vec<u8> {
+        let mut rest = std::mem::take(&mut self.held);
+        rest[..std::mem::take(&mut self.covered)].fill(b'*');
+        rest
+    }
+}
+
+impl Spellings {
+    /// The length of the longest end of `bytes` that is a proper start of a spelling.
+    fn unfinished(&self, bytes: &[u8]) -> usize {
+        let overlap = |spelling: &String| {
+            let longest = (spelling.len() - 1).min(bytes.len());
+            (1..=longest).rev().find(|&length| bytes.ends_with(&spelling.as_bytes()[..length]))
+        };
+        self.all.iter().filter_map(overlap).max().unwrap_or(0)
+    }
+}
+
+/// The forms in which programs commonly print a secret.
+fn spellings(secret: &str) -> Vec<String> {
+    let quoted = serde_json::Value::from(secret).to_string();
+    let json = &quoted[1..quoted.len() - 1];
+    let mut all = vec![
+        secret.to_owned(),
+        json.to_owned(),
+        json.replace('/', "\\/"),
+        utf8_percent_encode(secret, URL_RESERVED).to_string(),
+    ];
+    all.extend(secret.lines().map(|line| line.trim().to_owned()));
+    if secret.len() < SHORTEST {
+        return all;
+    }
+    // Inside longer base64 the secret starts at one of three offsets. The characters at either end
+    // also hold bits of its neighbours, and are left out.
+    for offset in 0..3usize {
+        let shifted = [&[0, 0][..offset], secret.as_bytes()].concat();
+        let own = (offset * 8).div_ceil(6)..shifted.len() * 8 / 6;
+        all.extend(
+            [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|base64| base64.encode(&shifted)[own.clone()].to_owned()),
+        );
+    }
+    all
+}
