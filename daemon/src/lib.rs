@@ -1,5 +1,12 @@
 //! connectd runs one phase at a time in a fresh, confined container. Start reading at [`attempt`].
 
+pub mod agent;
 pub mod config;
+pub mod egress;
+pub mod forge;
+pub mod harness;
 pub mod journal;
+pub mod model;
+pub mod net;
 pub mod secrets;
+pub mod serve;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::{
     BUILTIN_HARNESS, BranchName, Command, EnvName, GitRules, Id, ImageRef, Limits, ModelRef, Name,
-    PathPattern, Phase, PhaseName, Policy, RepoUrl, Requirement, Tool,
+    PathPattern, Phase, PhaseName, Policy, RepoUrl, Requirement, Tool, Work,
 };
 
 /// A request that the policy does not allow.
@@ -26,17 +26,6 @@ impl Refusal {
     fn unlisted(rule: &'static str, subject: impl fmt::Display) -> Self {
         Self::new(rule, format!("\"{subject}\""), format!("add it to `{rule}` in the policy"))
     }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Work {
-    Command(String),
-    Agent {
-        model: ModelRef,
-        system_prompt: String,
-        /// `None` is the built-in loop.
-        harness: Option<Name>,
-    },
 }
 
 /// A phase that a policy has admitted. Only [`Policy::admit`] makes one.
@@ -72,10 +61,11 @@ impl Policy {
         if let Some(name) = phase.egress.first() {
             return Err(Refusal::unlisted("egress", name.escape_debug()));
         }
+        let image = if work.needs_sandbox() { self.admit_image(&phase.image)? } else { phase.image.clone() };
         Ok(Grant {
             phase: phase.name.clone(),
             work,
-            image: self.admit_image(&phase.image)?,
+            image,
             runtime: self.runtime.clone(),
             tools: phase.tools.clone(),
             commands: phase.commands.clone().or_else(|| self.commands.clone()),

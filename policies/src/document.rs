@@ -12,10 +12,6 @@ pub const MAX_BYTES: usize = 1 << 20;
 
 const MAX_MISTAKES: usize = 50;
 
-/// Keys of the phase language that this version cannot honour.
-const UNSUPPORTED: &[&str] =
-    &["deliver", "on_failure", "retries", "approval", "next", "max_visits", "for_each", "on_event"];
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mistake {
     pub message: String,
@@ -142,9 +138,6 @@ fn reword(message: &str) -> String {
     let mut names = message.split('`').skip(1).step_by(2);
     let written = names.next().unwrap_or_default().escape_debug().to_string();
     let known: Vec<&str> = names.collect();
-    if known.contains(&"system_prompt") && UNSUPPORTED.contains(&written.as_str()) {
-        return format!("key `{written}` is not supported by this version; remove it");
-    }
     let likeness = |name: &&str| strsim::jaro_winkler(&written.to_lowercase(), name);
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|name| likeness(name) > 0.8)
     {

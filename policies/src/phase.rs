@@ -6,9 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    ArtefactPath, Command, EnvName, ImageRef, LimitRequest, ModelRef, Name, PathPattern, PhaseName, Work,
-};
+use crate::{ArtefactPath, Command, EnvName, ImageRef, LimitRequest, ModelRef, Name, PathPattern, PhaseName};
 
 /// The agent loop in the daemon, as opposed to a program in the container.
 pub const BUILTIN_HARNESS: &str = "builtin";
@@ -75,6 +73,25 @@ pub enum Tool {
 impl fmt::Display for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Work {
+    Command(String),
+    Agent {
+        model: ModelRef,
+        system_prompt: String,
+        /// `None` is the built-in loop.
+        harness: Option<Name>,
+    },
+    /// Opens or updates a pull request, on the host.
+    Deliver,
+}
+
+impl Work {
+    pub fn needs_sandbox(&self) -> bool {
+        *self != Self::Deliver
     }
 }
 

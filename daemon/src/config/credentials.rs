@@ -17,6 +17,16 @@ pub struct Credential {
     pub username: Option<String>,
 }
 
+impl super::Section for Credential {
+    fn paths(&mut self) -> Vec<&mut PathBuf> {
+        self.token_file.iter_mut().collect()
+    }
+
+    fn check(&self) -> Result<Vec<SecretSource>, String> {
+        Ok(vec![self.source()?])
+    }
+}
+
 impl Credential {
     pub fn source(&self) -> Result<SecretSource, String> {
         SecretSource::one_of(("token_file", &self.token_file), ("token_env", &self.token_env))?

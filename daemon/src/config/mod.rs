@@ -1,8 +1,13 @@
 //! `connectd.toml`: this machine's settings, from defaults, then the file, then `CONNECTD_*` variables.
 
-mod credentials;
+pub mod credentials;
+pub mod device;
 mod file;
+pub mod forges;
+pub mod harnesses;
 mod policies;
+pub mod providers;
+pub mod proxy;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
@@ -17,7 +22,7 @@ use serde::Deserialize;
 pub use self::credentials::Credential;
 pub use self::file::{FileError, read_text, read_toml};
 pub use self::policies::{Policies, PolicyFile};
-use crate::secrets::SecretSource;
+use crate::secrets::{self, SecretSource};
 
 const SYSTEM_FOLDER: &str = "/etc/connectd";
 
@@ -38,6 +43,24 @@ pub struct Config {
     /// How long receipts, transcripts and results stay on the machine.
     pub keep_for: Span,
     pub credentials: BTreeMap<Name, Credential>,
+    pub providers: BTreeMap<Name, providers::Provider>,
+    pub harnesses: BTreeMap<Name, harnesses::Harness>,
+    pub forges: BTreeMap<Name, forges::Forge>,
+    pub proxy: Option<proxy::Proxy>,
+    pub device: device::Device,
+}
+
+/// A table of the file.
+pub trait Section {
+    /// The values that are paths, so that they can be made absolute.
+    fn paths(&mut self) -> Vec<&mut PathBuf> {
+        Vec::new()
+    }
+
+    /// The secrets that the table names, or what is wrong with it.
+    fn check(&self) -> Result<Vec<SecretSource>, String> {
+        Ok(Vec::new())
+    }
 }
 
 impl Default for Config {
@@ -50,6 +73,11 @@ impl Default for Config {
             min_free_disk: Size::mib(1024),
             keep_for: Span(Duration::from_secs(30 * 86_400)),
             credentials: BTreeMap::new(),
+            providers: BTreeMap::new(),
+            harnesses: BTreeMap::new(),
+            forges: BTreeMap::new(),
+            proxy: None,
+            device: device::Device::default(),
         }
     }
 }
@@ -72,37 +100,43 @@ impl Config {
 
         // A relative path starts from the file that names it, or for a variable from the current folder.
         let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-        for (key, path) in config.paths() {
+        let resolve = |key: &str, path: &mut PathBuf| {
             let start = if from_env(key) { Path::new("") } else { folder };
             *path = absolute(start, path)
-                .map_err(|e| FileError::Invalid(format!("`{key}` is not a path: {e}")))?;
+                .map_err(|e| FileError::Invalid(format!("a path in `{key}` is not usable: {e}")))?;
+            Ok(())
+        };
+        resolve("state_dir", &mut config.state_dir)?;
+        config.policy.iter_mut().try_for_each(|path| resolve("policy", path))?;
+        config.ca_files.iter_mut().try_for_each(|path| resolve("ca_files", path))?;
+        for (table, section) in config.sections() {
+            section.paths().into_iter().try_for_each(|path| resolve(&table, path))?;
         }
-        config.check().map_err(|mistake| {
-            FileError::Invalid(format!("{}: {mistake}", path.unwrap_or("connectd.toml".into()).display()))
-        })?;
+        let file = path.as_deref().unwrap_or(Path::new("connectd.toml"));
+        for (table, section) in config.sections() {
+            let secrets = section
+                .check()
+                .map_err(|mistake| FileError::Invalid(format!("{}: [{table}] {mistake}", file.display())))?;
+            // Before any of them is used, so that one which turns up elsewhere is masked too.
+            secrets::register_all(&secrets);
+        }
         Ok(config)
     }
 
-    /// Every secret that the configuration names, so that all of them can be masked.
-    pub fn secret_sources(&self) -> Vec<SecretSource> {
-        self.credentials.values().filter_map(|credential| credential.source().ok()).collect()
-    }
-
-    fn paths(&mut self) -> Vec<(&'static str, &mut PathBuf)> {
-        let mut paths = vec![("state_dir", &mut self.state_dir)];
-        paths.extend(self.policy.iter_mut().map(|path| ("policy", path)));
-        paths.extend(self.ca_files.iter_mut().map(|path| ("ca_files", path)));
-        paths.extend(
-            self.credentials.values_mut().filter_map(|c| Some(("token_file", c.token_file.as_mut()?))),
-        );
-        paths
-    }
-
-    fn check(&self) -> Result<(), String> {
-        for (name, credential) in &self.credentials {
-            credential.source().map_err(|mistake| format!("[credentials.{name}] {mistake}"))?;
+    fn sections(&mut self) -> Vec<(String, &mut dyn Section)> {
+        fn named<'a>(
+            kind: &str,
+            tables: &'a mut BTreeMap<Name, impl Section>,
+        ) -> impl Iterator<Item = (String, &'a mut dyn Section)> {
+            tables.iter_mut().map(move |(name, table)| (format!("{kind}.{name}"), table as _))
         }
-        Ok(())
+        let mut sections = vec![("device".to_owned(), &mut self.device as _)];
+        sections.extend(self.proxy.iter_mut().map(|proxy| ("proxy".to_owned(), proxy as _)));
+        sections.extend(named("credentials", &mut self.credentials));
+        sections.extend(named("providers", &mut self.providers));
+        sections.extend(named("harnesses", &mut self.harnesses));
+        sections.extend(named("forges", &mut self.forges));
+        sections
     }
 }
 

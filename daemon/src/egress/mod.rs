@@ -1,0 +1,1 @@
+//! The gateway through which a container reaches what its grant allows.

@@ -1,0 +1,1 @@
+//! Outside harnesses and their model gateway.

@@ -1,0 +1,1 @@
+//! Pairing, and taking work from the orchestrator.

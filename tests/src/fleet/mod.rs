@@ -1,0 +1,1 @@
+//! A real orchestrator and paired daemons.

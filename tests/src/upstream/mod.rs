@@ -1,0 +1,1 @@
+//! Servers for a phase to reach through the gateway.
