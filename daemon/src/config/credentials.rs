@@ -1,8 +1,10 @@
-//! `[credentials.NAME]`: a token, and the one host that may receive it.
+//! `[credentials.NAME]`: a token, the one host that may receive it, and the attempts that may use it.
 
 use std::path::PathBuf;
 
-use connect_policy::RepoUrl;
+use connect_policy::egress::Host;
+use connect_policy::{RepoPattern, RepoUrl};
+use http::HeaderName;
 use serde::Deserialize;
 
 use crate::secrets::SecretSource;
@@ -10,11 +12,15 @@ use crate::secrets::SecretSource;
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Credential {
-    pub host: String,
+    pub host: Host,
     pub token_file: Option<PathBuf>,
     pub token_env: Option<String>,
     /// The user name that goes with the token in basic authentication.
     pub username: Option<String>,
+    /// The header in which the gateway sends the bare token, instead of `Authorization: Bearer`.
+    pub header: Option<String>,
+    /// Narrows the credential to attempts on these repositories.
+    pub repositories: Option<Vec<RepoPattern>>,
 }
 
 impl super::Section for Credential {
@@ -23,6 +29,12 @@ impl super::Section for Credential {
     }
 
     fn check(&self) -> Result<Vec<SecretSource>, String> {
+        if self.header_name()?.is_some() && self.username.is_some() {
+            return Err("has both `username` and `header`; keep one".to_owned());
+        }
+        if self.username.as_ref().is_some_and(|name| name.contains(':')) {
+            return Err("`username` must not have a `:`; the token goes in `token_file`".to_owned());
+        }
         Ok(vec![self.source()?])
     }
 }
@@ -33,8 +45,19 @@ impl Credential {
             .ok_or_else(|| "needs `token_file` or `token_env`".to_owned())
     }
 
-    /// Whether git may send this credential to `repository`.
+    pub fn header_name(&self) -> Result<Option<HeaderName>, String> {
+        let name = self.header.as_ref().map(|name| name.trim().parse()).transpose();
+        name.map_err(|_| "`header` takes only a header's name, such as \"X-Api-Key\"".to_owned())
+    }
+
+    /// Whether an attempt on `repository` may use this credential at all.
+    pub fn is_open_to(&self, repository: &RepoUrl) -> bool {
+        self.repositories.as_ref().is_none_or(|list| list.iter().any(|pattern| pattern.matches(repository)))
+    }
+
+    /// Whether git may send this credential to `repository`, for an attempt on that repository.
     pub fn is_for(&self, repository: &RepoUrl) -> bool {
-        repository.is_confidential() && repository.url().host_str() == Some(self.host.as_str())
+        let host = repository.url().host_str().and_then(|host| host.parse().ok());
+        repository.is_confidential() && host.as_ref() == Some(&self.host) && self.is_open_to(repository)
     }
 }
