@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use crate::egress::Rules;
 use crate::{
     BUILTIN_HARNESS, BranchName, Command, EnvName, GitRules, Id, ImageRef, Limits, ModelRef, Name,
     PathPattern, Phase, PhaseName, Policy, RepoUrl, Requirement, Tool, Work,
@@ -39,6 +40,7 @@ pub struct Grant {
     pub tools: BTreeSet<Tool>,
     /// `None` leaves programs unrestricted.
     pub commands: Option<Vec<Command>>,
+    pub egress: Rules,
     pub provider_features: Vec<Name>,
     pub env: BTreeMap<EnvName, String>,
     pub scope: Option<Vec<PathPattern>>,
@@ -58,9 +60,7 @@ impl Policy {
         }
         phase.tools.iter().try_for_each(|tool| self.admit_tool(*tool))?;
         phase.commands.iter().flatten().try_for_each(|command| self.admit_command(command))?;
-        if let Some(name) = phase.egress.first() {
-            return Err(Refusal::unlisted("egress", name.escape_debug()));
-        }
+        let egress = self.rules().narrowed(&phase.egress)?;
         let image = if work.needs_sandbox() { self.admit_image(&phase.image)? } else { phase.image.clone() };
         Ok(Grant {
             phase: phase.name.clone(),
@@ -69,6 +69,7 @@ impl Policy {
             runtime: self.runtime.clone(),
             tools: phase.tools.clone(),
             commands: phase.commands.clone().or_else(|| self.commands.clone()),
+            egress,
             provider_features: self.provider_features.clone(),
             env: phase.env.clone(),
             scope: phase.scope.clone(),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
@@ -17,6 +17,26 @@ pub struct Mistake {
     pub message: String,
     /// Bytes of the file; `None` when the mistake is not in one place.
     pub span: Option<Range<usize>>,
+}
+
+impl Mistake {
+    pub(crate) fn at<T>(value: &Spanned<T>, message: impl Into<String>) -> Self {
+        Self { message: message.into(), span: Some(value.span()) }
+    }
+
+    /// As [`Mistakes::annotated`], for something that does not stop the file from being used.
+    pub fn warning(&self, file: &str, text: &str) -> String {
+        self.render(Level::WARNING, file, text)
+    }
+
+    fn render(&self, level: Level<'_>, file: &str, text: &str) -> String {
+        let Some(span) = self.span.clone() else {
+            let title = level.primary_title(format!("{file}: {}", self.message));
+            return Renderer::plain().render(&[Group::with_title(title)]);
+        };
+        let snippet = Snippet::source(text).path(file).annotation(AnnotationKind::Primary.span(span));
+        Renderer::plain().render(&[level.primary_title(&self.message).element(snippet)])
+    }
 }
 
 /// What is wrong with a file, in the order of its lines. Never empty.
@@ -44,21 +64,23 @@ impl Mistakes {
 
     /// Each mistake above the line that has it, underlined.
     pub fn annotated(&self, file: &str, text: &str) -> String {
-        let render = |mistake: &Mistake| {
-            let Some(span) = mistake.span.clone() else {
-                return format!("error: {file}: {}", mistake.message);
-            };
-            let snippet = Snippet::source(text).path(file).annotation(AnnotationKind::Primary.span(span));
-            Renderer::plain().render(&[Level::ERROR.primary_title(&mistake.message).element(snippet)])
-        };
+        let render = |mistake: &Mistake| mistake.render(Level::ERROR, file, text);
         self.0.iter().map(render).collect::<Vec<_>>().join("\n\n")
     }
 }
 
 /// Reads `text` as a `T`.
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistakes> {
+    parse_checked(text, |_| Vec::new())
+}
+
+/// As [`parse`], with a `check` for mistakes that lie between keys.
 ///
 /// Serde stops at its first error, so the entry at fault is dropped and the rest is read again.
-pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistakes> {
+pub fn parse_checked<T: DeserializeOwned>(
+    text: &str,
+    check: impl Fn(&T) -> Vec<Mistake>,
+) -> Result<T, Mistakes> {
     if text.len() > MAX_BYTES {
         return Err("the file is larger than 1 MiB".to_owned().into());
     }
@@ -68,16 +90,21 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistakes> {
     let mut thinned = Vec::new();
     while mistakes.len() < MAX_MISTAKES {
         let error = match T::deserialize(Deserializer::from(root.clone())) {
-            Ok(value) if mistakes.is_empty() => return Ok(value),
-            Ok(_) => break,
+            Ok(value) => {
+                mistakes.extend(check(&value).into_iter().filter(|mistake| !thinned.contains(&mistake.span)));
+                if mistakes.is_empty() {
+                    return Ok(value);
+                }
+                break;
+            }
             Err(error) => error,
         };
         let span = error.span().filter(|span| *span != root.span());
         if !thinned.contains(&span) {
             mistakes.push(Mistake { message: reword(error.message()), span: span.clone() });
         }
-        let Some(parent) = span.and_then(|span| drop_from_table(root.get_mut(), None, &span)) else { break };
-        thinned.push(parent);
+        let Some(holders) = span.and_then(|span| drop_from_table(root.get_mut(), None, &span)) else { break };
+        thinned.extend(holders);
     }
     mistakes.sort_by_key(|mistake| mistake.span.as_ref().map(|span| span.start));
     Err(Mistakes(mistakes))
@@ -86,27 +113,28 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistakes> {
 /// Where a table or array is; the root has no place.
 type Place = Option<Range<usize>>;
 
-/// Removes the innermost entry at `span`, and returns the place of what held it.
-fn drop_from_table(table: &mut DeTable<'_>, place: Place, span: &Range<usize>) -> Option<Place> {
-    if let Some(parent) = table.iter_mut().find_map(|(_, value)| drop_within(value, span)) {
-        return Some(parent);
+/// Removes the innermost entry at `span`, and returns the places of what held it.
+fn drop_from_table(table: &mut DeTable<'_>, place: Place, span: &Range<usize>) -> Option<Vec<Place>> {
+    if let Some(mut holders) = table.iter_mut().find_map(|(_, value)| drop_within(value, span)) {
+        holders.extend(place.map(Some));
+        return Some(holders);
     }
     let key = table.iter().find(|(key, value)| key.span() == *span || value.span() == *span)?.0.clone();
     table.remove(&key);
-    Some(place)
+    Some(vec![place])
 }
 
-fn drop_within(value: &mut Spanned<DeValue<'_>>, span: &Range<usize>) -> Option<Place> {
+fn drop_within(value: &mut Spanned<DeValue<'_>>, span: &Range<usize>) -> Option<Vec<Place>> {
     let place = Some(value.span());
     match value.get_mut() {
         DeValue::Table(table) => drop_from_table(table, place, span),
         DeValue::Array(items) => {
-            if let Some(parent) = items.iter_mut().find_map(|item| drop_within(item, span)) {
-                return Some(parent);
+            if let Some(holders) = items.iter_mut().find_map(|item| drop_within(item, span)) {
+                return Some(holders);
             }
             items.iter().find(|item| item.span() == *span)?;
             *items = items.iter().filter(|item| item.span() != *span).cloned().collect();
-            Some(place)
+            Some(vec![place])
         }
         _ => None,
     }
@@ -128,7 +156,7 @@ fn syntax(text: &str, error: &toml::de::Error) -> Mistake {
 }
 
 /// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a suggestion.
-fn reword(message: &str) -> String {
+pub(crate) fn reword(message: &str) -> String {
     let kind = match message.split(" `").next() {
         Some("unknown field") => "key",
         Some("unknown variant") => "value",

@@ -18,7 +18,10 @@ mod names;
 mod paths;
 mod phase;
 mod policy;
+mod question;
 mod repository;
+mod warnings;
+mod wildcard;
 
 pub use admit::*;
 pub use command::Command;
@@ -30,5 +33,6 @@ pub use names::{ArtefactPath, BranchName, BranchPrefix, EnvName, Id, Name, Phase
 pub use paths::{PathPattern, PathSet};
 pub use phase::*;
 pub use policy::*;
+pub use question::{Examples, Question};
 pub use repository::{RepoPattern, RepoUrl};
 pub use strict::Invalid;

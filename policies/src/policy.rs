@@ -1,13 +1,17 @@
 //! A policy file: the most that any grant may have on this machine.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toml::Spanned;
 
-use crate::document::{self, Mistakes};
+use crate::document::{self, Mistake, Mistakes};
+use crate::egress::{EgressTable, RegistryTable, Rule, Rules};
 use crate::{
-    BranchPrefix, Command, ImagePattern, Limits, ModelPattern, Name, PathPattern, PathSet, RepoPattern, Tool,
+    BranchPrefix, Command, Examples, ImagePattern, Limits, ModelPattern, Name, PathPattern, PathSet,
+    RepoPattern, Tool,
 };
 
 /// What `connectd run` enforces on a machine that has no policy file.
@@ -40,9 +44,13 @@ const ALWAYS_PROTECTED: &[&str] = &[
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
+    /// The repositories that an orchestrator may name.
     pub repositories: Vec<RepoPattern>,
+    /// The images that phases may run in.
     pub images: Vec<ImagePattern>,
+    /// The models that phases may use.
     pub models: Vec<ModelPattern>,
+    /// The tools that phases may be granted.
     pub tools: BTreeSet<Tool>,
     /// Narrows `shell` to these programs. Left out, any program in the image may run.
     pub commands: Option<Vec<Command>>,
@@ -52,13 +60,45 @@ pub struct Policy {
     pub provider_features: Vec<Name>,
     /// An OCI runtime that the engine knows. Left out, the engine's default.
     pub runtime: Option<Name>,
+    #[schemars(with = "Vec<EgressTable>")]
+    egress: Vec<Spanned<EgressTable>>,
+    #[schemars(with = "Vec<RegistryTable>")]
+    registry: Vec<Spanned<RegistryTable>>,
     pub git: GitRules,
     pub limits: Limits,
+    pub examples: Examples,
 }
+
+/// Where an `[[egress]]` or `[[registry]]` is in the file, and its rules or its mistake.
+type Table = (Range<usize>, Result<Vec<Rule>, &'static str>);
 
 impl Policy {
     pub fn parse(text: &str) -> Result<Self, Mistakes> {
-        document::parse(text)
+        let policy: Self = document::parse_checked(text, |policy: &Self| {
+            let mistake =
+                |(span, rules): Table| Some(Mistake { message: rules.err()?.into(), span: Some(span) });
+            policy.tables().filter_map(mistake).collect()
+        })?;
+        // Only now, because an example says nothing about a policy with parts missing.
+        let failed = policy.examples.mistakes(&policy);
+        if failed.is_empty() { Ok(policy) } else { Err(Mistakes(failed)) }
+    }
+
+    /// Every egress rule, with the registries expanded.
+    pub fn rules(&self) -> Rules {
+        Rules::new(self.tables().flat_map(|(_, rules)| rules.unwrap_or_default()).collect())
+    }
+
+    pub(crate) fn tables(&self) -> impl Iterator<Item = Table> {
+        let egress =
+            self.egress.iter().map(|table| (table.span(), table.get_ref().rule().map(|rule| vec![rule])));
+        egress.chain(self.registry.iter().map(|table| (table.span(), table.get_ref().rules())))
+    }
+
+    /// A JSON Schema of the policy file, for editors.
+    pub fn schema() -> String {
+        let generator = schemars::generate::SchemaSettings::draft07().into_generator();
+        format!("{:#}\n", generator.into_root_schema_for::<Self>().as_value())
     }
 }
 

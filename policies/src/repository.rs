@@ -9,6 +9,7 @@ use url::{Host, Url};
 
 use crate::Invalid;
 use crate::strict::require;
+use crate::wildcard::paths_meet;
 
 /// A repository's address in the one spelling that is both checked and given to git.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -71,6 +72,25 @@ impl RepoPattern {
         }
         (self.url.scheme(), self.url.host(), self.url.port()) == (url.scheme(), url.host(), url.port())
             && self.path.is_match(without_suffix(url.path()))
+    }
+
+    /// Whether some repository matches both patterns.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let (a, b) = (&self.url, &other.url);
+        if a.scheme() == "file" {
+            return a == b;
+        }
+        (a.scheme(), a.host(), a.port()) == (b.scheme(), b.host(), b.port())
+            && paths_meet(&self.segments(), &other.segments(), b'*')
+    }
+
+    fn segments(&self) -> Vec<&str> {
+        let mut segments: Vec<_> = without_suffix(self.url.path()).split('/').collect();
+        // A final `**` is one segment or more.
+        if segments.last() == Some(&"**") {
+            segments.push("*");
+        }
+        segments
     }
 }
 

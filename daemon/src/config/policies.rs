@@ -1,6 +1,6 @@
 //! Finding the policy file that governs a repository.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use connect_policy::{Policy, Refusal, RepoUrl, STARTER_POLICY};
 use sha2::{Digest, Sha256};
@@ -33,10 +33,15 @@ pub struct Policies(pub Vec<PolicyFile>);
 impl Policies {
     /// Loads a file, or each `*.toml` of a folder, or with no path the usual file.
     pub fn load(path: Option<&Path>) -> Result<Self, FileError> {
+        Self::files(path)?.iter().map(|file| PolicyFile::load(file)).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// The files that [`Self::load`] reads.
+    pub fn files(path: Option<&Path>) -> Result<Vec<PathBuf>, FileError> {
         let usual = || usual_file("policy.toml").unwrap_or(Path::new(SYSTEM_FOLDER).join("policy.toml"));
         let path = path.map_or_else(usual, Path::to_owned);
         if !path.is_dir() {
-            return Ok(Self(vec![PolicyFile::load(&path)?]));
+            return Ok(vec![path]);
         }
         let mut files = std::fs::read_dir(&path)
             .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>())
@@ -54,7 +59,7 @@ impl Policies {
                 path.display()
             )));
         }
-        files.iter().map(|file| PolicyFile::load(file)).collect::<Result<_, _>>().map(Self)
+        Ok(files)
     }
 
     /// As [`Self::load`], but a machine that has no policy at all gets the starter policy.
