@@ -1,7 +1,168 @@
 //! `[providers.NAME]`: a model API, its key and its prices.
 
-#[derive(Debug, Clone, Default, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Provider {}
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
 
-impl super::Section for Provider {}
+use connect_policy::Usd;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::secrets::SecretSource;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Provider {
+    pub api: Api,
+    pub base_url: Url,
+    /// A local server needs neither this nor `key_env`.
+    pub key_file: Option<PathBuf>,
+    pub key_env: Option<String>,
+    /// For `openai-chat`, whose servers disagree about the name.
+    pub output_limit_field: Option<OutputLimitField>,
+    #[serde(default)]
+    pub prices: BTreeMap<String, Prices>,
+    #[serde(default)]
+    pub models: BTreeMap<String, Capacity>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Api {
+    #[serde(rename = "anthropic-messages")]
+    Messages,
+    #[serde(rename = "openai-chat")]
+    Chat,
+    #[serde(rename = "openai-responses")]
+    Responses,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OutputLimitField {
+    MaxTokens,
+    MaxCompletionTokens,
+}
+
+/// Dollars for a million tokens.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prices {
+    pub input: Usd,
+    pub output: Usd,
+    pub cache_read: Option<Usd>,
+    pub cache_write: Option<Usd>,
+    /// For a cache entry with the provider's longer lifetime.
+    pub cache_write_long: Option<Usd>,
+    /// Dollars for one use of a tool that the provider runs.
+    pub hosted_call: Option<Usd>,
+    /// In `long_context` alone: the input size past which its prices apply.
+    pub above: Option<u64>,
+    pub long_context: Option<Box<Prices>>,
+}
+
+/// What a model can take and give, in tokens.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Capacity {
+    pub context_window: Option<NonZeroU32>,
+    pub max_output_tokens: Option<NonZeroU32>,
+}
+
+impl super::Section for Provider {
+    fn paths(&mut self) -> Vec<&mut PathBuf> {
+        self.key_file.iter_mut().collect()
+    }
+
+    fn check(&self) -> Result<Vec<SecretSource>, String> {
+        let url = &self.base_url;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err("`base_url` must start with https:// or http://".into());
+        }
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err("`base_url` must not hold a login; use `key_file` or `key_env`".into());
+        }
+        if self.output_limit_field.is_some() && self.api != Api::Chat {
+            return Err("`output_limit_field` goes only with api = \"openai-chat\"".into());
+        }
+        for (model, prices) in &self.prices {
+            prices.check().map_err(|mistake| format!("prices of {model}: {mistake}"))?;
+        }
+        if let Some(model) = self.models.keys().find(|model| !self.prices.contains_key(*model)) {
+            return Err(format!("`models` has {model}, but `prices` does not; use one name in both"));
+        }
+        Ok(self.key()?.into_iter().collect())
+    }
+}
+
+impl Provider {
+    pub fn key(&self) -> Result<Option<SecretSource>, String> {
+        SecretSource::one_of(("key_file", &self.key_file), ("key_env", &self.key_env))
+    }
+
+    /// Where requests go. `base_url` may be a bare host, or may already end with the route.
+    pub fn endpoint(&self) -> Url {
+        let path = self.base_url.path().trim_end_matches('/');
+        let base = if path.is_empty() { "/v1" } else { path.trim_end_matches(self.api.route()) };
+        let mut url = self.base_url.clone();
+        url.set_path(&format!("{base}{}", self.api.route()));
+        url
+    }
+
+    /// The field of a request that limits its output.
+    pub fn output_limit_field(&self) -> &'static str {
+        let host = self.base_url.host_str().unwrap_or_default();
+        // Some servers ignore the newer name in silence; OpenAI's refuse the older one aloud.
+        let openai = host.ends_with(".openai.com") || host.ends_with(".azure.com");
+        match (self.api, self.output_limit_field) {
+            (Api::Responses, _) => "max_output_tokens",
+            (Api::Chat, Some(OutputLimitField::MaxCompletionTokens)) => "max_completion_tokens",
+            (Api::Chat, None) if openai => "max_completion_tokens",
+            _ => "max_tokens",
+        }
+    }
+}
+
+impl Prices {
+    fn check(&self) -> Result<(), &'static str> {
+        match &self.long_context {
+            _ if self.above.is_some() => Err("`above` belongs in `long_context`"),
+            Some(long) if long.above.is_none() => Err("`long_context` needs `above`, a number of tokens"),
+            Some(long) if long.long_context.is_some() || long.hosted_call.is_some() => {
+                Err("`long_context` takes only `above` and prices of tokens")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Api {
+    /// The inference route, below the base URL.
+    pub fn route(self) -> &'static str {
+        match self {
+            Self::Messages => "/messages",
+            Self::Chat => "/chat/completions",
+            Self::Responses => "/responses",
+        }
+    }
+}
+
+impl fmt::Display for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_base_url_as_people_paste_it_gives_one_endpoint() {
+        for path in ["", "/", "/v1", "/v1/", "/v1/chat/completions"] {
+            let text = format!("api = 'openai-chat'\nbase_url = 'https://Models.example.com{path}'");
+            let provider: Provider = toml::from_str(&text).unwrap();
+            assert_eq!(provider.endpoint().as_str(), "https://models.example.com/v1/chat/completions");
+        }
+    }
+}
