@@ -1,6 +1,8 @@
 //! connectd runs one phase at a time in a fresh, confined container. Start reading at [`attempt`].
 
 pub mod agent;
+pub mod attempt;
+pub mod cli;
 pub mod config;
 pub mod egress;
 pub mod forge;
@@ -8,5 +10,9 @@ pub mod harness;
 pub mod journal;
 pub mod model;
 pub mod net;
+pub mod outbox;
+pub mod sandbox;
 pub mod secrets;
 pub mod serve;
+pub mod store;
+pub mod workspace;

@@ -1,7 +1,7 @@
 //! The messages between the daemon and the shim, and the places that both must agree on.
 //!
 //! A frame is a 32-bit big-endian length, then that many bytes: a line of JSON, and after it the
-//! raw bytes of an [`FromShim::Output`]. A bound socket rides along as `SCM_RIGHTS`.
+//! raw bytes of an [`FromShim::Output`]. A socket or a folder rides along as `SCM_RIGHTS`.
 
 use std::net::SocketAddr;
 
@@ -19,6 +19,9 @@ pub const SOCKET: &str = "/.connectd/control";
 /// Runs command lines, so it is allowed even when `commands` does not list it.
 pub const SHELL: &str = "/bin/sh";
 
+/// As the shim's only argument: empty the folder at this path, for a daemon that is not root.
+pub const LEFTOVERS: &str = "/leftovers";
+
 /// The longest frame that the daemon accepts.
 pub const MAX_FRAME: usize = 1 << 20;
 
@@ -32,8 +35,10 @@ pub enum ToShim {
     Spawn { id: u64, program: Program },
     /// Kills what `Spawn` started, with its process group.
     Kill { id: u64 },
-    /// Binds a socket in the container's network. Answered by `Bound`, or a failed `Done`.
+    /// Binds a socket in the container's network. Answered by `Opened`, or a failed `Done`.
     Bind { id: u64, protocol: Protocol, address: SocketAddr },
+    /// Opens a folder, which then outlives the container. Answered like `Bind`.
+    Open { id: u64, folder: String },
 }
 
 /// The part of a grant that the shim enforces.
@@ -46,6 +51,15 @@ pub struct Grant {
     pub spawn: bool,
     /// Names and absolute paths. `None` leaves programs unrestricted.
     pub commands: Option<Vec<String>>,
+    /// Whether `commands` lists something that runs any code, so that no library need be refused.
+    pub any_code: bool,
+    /// The folders whose content the phase controls.
+    pub writable: Vec<String>,
+    /// The whole environment of every program.
+    pub env: Vec<(String, String)>,
+    /// In bytes. The shim checks that the kernel holds this limit and the next.
+    pub memory: u64,
+    pub processes: u64,
 }
 
 /// Relative paths start at `/workspace`.
@@ -112,7 +126,7 @@ pub enum FromShim {
         id: u64,
         result: Result<String, String>,
     },
-    Bound {
+    Opened {
         id: u64,
     },
     Output {

@@ -27,7 +27,16 @@ use crate::secrets::{self, SecretSource};
 const SYSTEM_FOLDER: &str = "/etc/connectd";
 
 /// The keys that a variable may set. Other `CONNECTD_*` variables may hold secrets, and are left alone.
-const FROM_ENV: &[&str] = &["state_dir", "policy", "concurrency", "ca_files", "min_free_disk", "keep_for"];
+const FROM_ENV: &[&str] = &[
+    "state_dir",
+    "policy",
+    "concurrency",
+    "ca_files",
+    "min_free_disk",
+    "cache_size",
+    "workspaces",
+    "keep_for",
+];
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -40,6 +49,9 @@ pub struct Config {
     pub ca_files: Vec<PathBuf>,
     /// Below this much free space no attempt starts, and the largest writer is ended.
     pub min_free_disk: Size,
+    /// The most that mirrors, snapshots and caches may take together.
+    pub cache_size: Size,
+    pub workspaces: Workspaces,
     /// How long receipts, transcripts and results stay on the machine.
     pub keep_for: Span,
     pub credentials: BTreeMap<Name, Credential>,
@@ -48,6 +60,16 @@ pub struct Config {
     pub forges: BTreeMap<Name, forges::Forge>,
     pub proxy: Option<proxy::Proxy>,
     pub device: device::Device,
+}
+
+/// How an attempt gets its private view of files that attempts share.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Workspaces {
+    /// Overlays where the engine can mount them, and otherwise checkouts.
+    Auto,
+    Overlay,
+    Checkout,
 }
 
 /// A table of the file.
@@ -71,6 +93,8 @@ impl Default for Config {
             concurrency: NonZeroU16::new(4).expect("not zero"),
             ca_files: Vec::new(),
             min_free_disk: Size::mib(1024),
+            cache_size: Size::mib(20 * 1024),
+            workspaces: Workspaces::Auto,
             keep_for: Span(Duration::from_secs(30 * 86_400)),
             credentials: BTreeMap::new(),
             providers: BTreeMap::new(),

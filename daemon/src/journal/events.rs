@@ -21,6 +21,8 @@ pub enum Event<'a> {
     Output(&'a [u8]),
     Enforced(Layer),
     ToolCalled(ToolCall),
+    /// A command phase's own line. Its output is in the log, so the call is not.
+    Commanded(ToolCall),
     /// Added to the totals for its host, port and rule.
     Connected(Connection),
     Denied(Denial),
@@ -119,6 +121,11 @@ impl Events {
         std::mem::take(&mut self.record().untold)
     }
 
+    /// Drops the observer, whoever else still holds this handle.
+    pub fn stop_observing(&self) {
+        self.record().observer = Box::new(());
+    }
+
     pub fn tally(&self) -> Tally {
         self.record().tally.clone()
     }
@@ -139,11 +146,7 @@ impl Record {
             Event::Note(line) => self.log.line(&one_line(&line, 2000))?,
             Event::Output(bytes) => self.log.output(bytes)?,
             Event::ToolCalled(call) => {
-                let call = ToolCall {
-                    tool: one_line(&call.tool, 80),
-                    subject: one_line(&call.subject, 200),
-                    ..call
-                };
+                let call = cleaned(call);
                 let line =
                     format!("{} {}{}", call.tool, call.subject, if call.ok { "" } else { " (failed)" });
                 self.tally.add_tool_call(call);
@@ -151,6 +154,10 @@ impl Record {
             }
             Event::Denied(Denial { kind, subject, rule }) => {
                 self.denied(Denial { kind, subject: one_line(&subject, 300), rule: one_line(&rule, 600) })?
+            }
+            Event::Commanded(call) => {
+                self.tally.add_tool_call(cleaned(call));
+                return Ok(());
             }
             Event::Enforced(layer) => {
                 self.tally.layers.push(layer);
@@ -179,4 +186,8 @@ impl Record {
         }
         if new { self.log.line(&line) } else { Ok(String::new()) }
     }
+}
+
+fn cleaned(call: ToolCall) -> ToolCall {
+    ToolCall { tool: one_line(&call.tool, 80), subject: one_line(&call.subject, 200), ok: call.ok }
 }

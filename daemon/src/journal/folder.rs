@@ -48,3 +48,20 @@ fn within_reach(folder: PathBuf, root: &Path) -> io::Result<PathBuf> {
     fs::rename(folder, &nearer)?;
     Ok(nearer)
 }
+
+/// Opens a regular file that a dead phase left, whatever permissions it gave it.
+pub fn open_owned(file: &Path) -> io::Result<fs::File> {
+    fs::File::open(file).or_else(|_| {
+        let mode = fs::symlink_metadata(file)?.permissions().mode();
+        fs::set_permissions(file, Permissions::from_mode(mode | 0o400))?;
+        fs::File::open(file)
+    })
+}
+
+/// Lists a folder that a dead phase left, whatever permissions it gave it.
+pub fn list_owned(folder: &Path) -> io::Result<fs::ReadDir> {
+    if fs::metadata(folder)?.permissions().mode() & 0o500 != 0o500 {
+        fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+    }
+    fs::read_dir(folder)
+}

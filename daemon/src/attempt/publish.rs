@@ -1,0 +1,88 @@
+//! Checking an attempt's changes against its grant, and pushing them as one commit.
+
+use std::path::PathBuf;
+
+use connect_policy::{Grant, PathSet};
+use connect_protocol::{Denial, DenialKind, Reason, ReasonCode};
+
+use super::Attempt;
+use crate::journal::one_line;
+use crate::outbox::SUMMARY;
+use crate::workspace::{Changes, Workspace};
+
+impl Attempt<'_> {
+    pub(super) async fn publish(
+        &mut self,
+        grant: &Grant,
+        workspace: &mut Workspace,
+        changes: &Changes,
+    ) -> Result<(), Reason> {
+        let protected = grant.git.protected();
+        let rule = |path: &PathBuf| {
+            protected.find(path).map(|pattern| format!("protected by \"{pattern}\" (`git.protected_paths`)"))
+        };
+        self.forbid(
+            changes,
+            rule,
+            ReasonCode::Policy,
+            "is a protected path; a person must make that change",
+        )?;
+        if let Some(scope) = grant.scope.as_deref().map(PathSet::allowing) {
+            let rule =
+                |path: &PathBuf| scope.find(path).is_none().then(|| "outside the phase's `scope`".to_owned());
+            self.forbid(
+                changes,
+                rule,
+                ReasonCode::Scope,
+                "is outside the phase's `scope`; widen that, or leave the file alone",
+            )?;
+        }
+
+        let commit = workspace.commit(changes, &self.message(grant)).await?;
+        // The last chance to cancel. A push that has begun is seen through, so that the result is true.
+        if !self.unless_ended(async { Ok(self.order.may_push().await) }).await? {
+            return Err(Reason::new(
+                ReasonCode::Cancelled,
+                "the attempt's lease ran out, so nothing was pushed",
+            ));
+        }
+        workspace.push(&commit).await?;
+        self.receipt.result.commit = Some(commit.to_string());
+        Ok(())
+    }
+
+    /// Fails if `rule` has something against any changed path, with a denial for each.
+    fn forbid(
+        &self,
+        changes: &Changes,
+        rule: impl Fn(&PathBuf) -> Option<String>,
+        code: ReasonCode,
+        why: &str,
+    ) -> Result<(), Reason> {
+        let mut first = None;
+        for (path, rule) in changes.paths.iter().filter_map(|path| Some((path, rule(path)?))) {
+            self.events.deny(Denial::new(DenialKind::Git, path.display(), rule));
+            first = first.or(Some(path));
+        }
+        first.map_or(Ok(()), |path| {
+            Err(Reason::new(code, format!("nothing was pushed, because {} {why}", path.display())))
+        })
+    }
+
+    fn message(&self, grant: &Grant) -> String {
+        let task = || std::fs::read_to_string(self.journal.inbox().join("task.md")).ok();
+        let text = self.artefacts.head(SUMMARY).or_else(task).unwrap_or_default();
+        let mut lines = text.lines().map(|line| line.trim_start_matches(['#', '\u{feff}']).trim());
+        let title = lines.find(|line| !line.is_empty() && !line.eq_ignore_ascii_case("summary"));
+        // Forges take orders from a message: `[skip ci]` and its kin, and `fixes #1`.
+        let title = one_line(title.unwrap_or("update files"), 60)
+            .replace('[', "(")
+            .replace(']', ")")
+            .replace(['#', '*'], "");
+
+        let skip = if grant.git.run_ci { "" } else { " [skip ci]" };
+        let model = self.receipt.model.as_ref().map_or("none".to_owned(), ToString::to_string);
+        let (phase, run, attempt) = (&grant.phase, &self.order.run, self.journal.id());
+        format!("{phase}: {title}{skip}\n\nRun: {run}\nPhase: {phase}\nAttempt: {attempt}\nModel: {model}\n")
+    }
+}

@@ -1,0 +1,102 @@
+//! The command line.
+
+mod dry_run;
+mod image;
+mod logging;
+mod pair;
+mod policy;
+mod progress;
+mod run;
+mod serve;
+mod status;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use connect_protocol::Reason;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use crate::config::Config;
+use crate::journal::Printable;
+use crate::secrets;
+
+/// Nothing was started, because of a file, an argument or the policy.
+const REFUSED: u8 = 2;
+
+/// Runs each phase of a coding agent's work in a fresh, confined container.
+#[derive(Debug, Parser)]
+#[command(name = "connectd", version)]
+struct Cli {
+    /// This machine's settings [default: /etc/connectd/connectd.toml, or the user's own]
+    #[arg(long, global = true, env = "CONNECTD_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Run one phase here, with no orchestrator
+    Run(run::Arguments),
+    /// Pair this machine with an orchestrator
+    Pair(pair::Arguments),
+    /// Forget the pairing
+    Unpair,
+    /// Take work from the orchestrator
+    Serve(serve::Arguments),
+    /// Show the pairing, the engine, the policy and what is running
+    Status(status::Arguments),
+    /// Check and explain policy files
+    Policy(policy::Arguments),
+    /// Manage the default image
+    #[command(subcommand)]
+    Image(image::Command),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    logging::start(matches!(cli.command, Command::Serve(_)));
+    // One attempt's gateway alone may hold more than the usual 1024.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+
+    let done = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let done = runtime.block_on(dispatch(cli));
+        runtime.shutdown_background();
+        done
+    });
+    done.unwrap_or_else(|error| {
+        complain(&format!("{error:#}"));
+        ExitCode::from(if error.is::<crate::config::FileError>() { REFUSED } else { 1 })
+    })
+}
+
+async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<ExitCode> {
+    let config = Config::load(config.as_deref());
+    match command {
+        // It reports a bad configuration as a result of its own.
+        Command::Run(arguments) => run::run(config, arguments).await,
+        Command::Pair(arguments) => pair::run(config?, arguments).await,
+        Command::Unpair => pair::unpair(config?).await,
+        Command::Serve(arguments) => serve::run(config?, arguments).await,
+        Command::Status(arguments) => status::run(config?, arguments).await,
+        Command::Policy(arguments) => policy::run(config?, arguments).await,
+        Command::Image(command) => image::run(config?, command).await,
+    }
+}
+
+/// An error for a person. It may quote anything, so it is masked and made printable.
+fn complain(message: &str) {
+    for line in harmless(message).lines() {
+        eprintln!("connectd: {line}");
+    }
+}
+
+fn harmless(text: &str) -> String {
+    secrets::masker().text(&Printable::default().push(text.as_bytes()))
+}
+
+fn told(reason: Reason) -> anyhow::Error {
+    anyhow::Error::msg(reason.message)
+}

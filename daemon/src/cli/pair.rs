@@ -1,0 +1,16 @@
+//! `connectd pair`
+
+use std::process::ExitCode;
+
+use crate::config::Config;
+
+#[derive(Debug, clap::Args)]
+pub struct Arguments {}
+
+pub async fn run(_config: Config, _arguments: Arguments) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("not available")
+}
+
+pub async fn unpair(_config: Config) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("not available")
+}

@@ -1,0 +1,94 @@
+//! Turning what a phase left in `/outbox` into artefacts. Every process is dead by now.
+
+mod listing;
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use connect_policy::{ArtefactPath, Size};
+use connect_protocol::{Artefact, Denial, DenialKind};
+use sha2::{Digest, Sha256};
+
+use crate::journal::{Events, folder, one_line};
+use crate::secrets;
+
+pub const SUMMARY: &str = "summary.md";
+pub const QUESTION: &str = "question.md";
+pub const VERDICT: &str = "verdict";
+/// Only ever the daemon's own.
+pub const PATCH: &str = "diff.patch";
+
+const MAX_FILES: usize = 1000;
+
+/// An attempt's artefacts so far.
+#[derive(Debug, Clone)]
+pub struct Artefacts {
+    folder: PathBuf,
+    pub list: Vec<Artefact>,
+}
+
+impl Artefacts {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, list: Vec::new() }
+    }
+
+    /// Takes the outbox's regular files. Whatever it leaves is named in a denial.
+    pub fn collect(&mut self, outbox: &Path, limit: Size, events: &Events) -> io::Result<()> {
+        let skip = |name: &str, why: &str| events.deny(Denial::new(DenialKind::Outbox, name, why));
+        let mut files = listing::list(outbox, &skip)?;
+        // Small ones first, so that one giant cannot crowd out the rest.
+        files.sort_by_key(|(path, bytes)| (![QUESTION, VERDICT, SUMMARY].contains(&path.as_str()), *bytes));
+        let mut room = limit.0;
+        for (path, bytes) in files {
+            if path.as_str().split('/').next() == Some(PATCH) || path.as_str().starts_with("summary.md/") {
+                skip(path.as_str(), "connectd writes a file of that name itself; use another");
+            } else if bytes > room {
+                skip(path.as_str(), &format!("its {bytes} bytes do not fit in `limits.outbox` ({limit})"));
+            } else {
+                room -= bytes;
+                self.add(path.as_str(), folder::open_owned(&outbox.join(path.as_str()))?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores `content` with secrets masked. The hash is that of what is stored.
+    pub fn add(&mut self, name: &str, mut content: impl Read) -> io::Result<()> {
+        let (path, target): (ArtefactPath, _) =
+            (name.parse().map_err(io::Error::other)?, self.folder.join(name));
+        fs::create_dir_all(target.parent().unwrap_or(&self.folder))?;
+        let (mut file, mut hash, mut mask) =
+            (File::create(target)?, Sha256::new(), secrets::masker().stream());
+        let (mut buffer, mut bytes) = (vec![0; 64 * 1024], 0);
+        loop {
+            let count = content.read(&mut buffer)?;
+            let masked = if count == 0 { mask.finish() } else { mask.push(&buffer[..count]) };
+            file.write_all(&masked)?;
+            hash.update(&masked);
+            bytes += masked.len() as u64;
+            if count == 0 {
+                break;
+            }
+        }
+        let place = self.list.partition_point(|known| known.path < path);
+        self.list.insert(place, Artefact { path, bytes, sha256: hex::encode(hash.finalize()) });
+        Ok(())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.list.iter().any(|artefact| artefact.path.as_str() == name)
+    }
+
+    /// The start of an artefact, as text.
+    pub fn head(&self, name: &str) -> Option<String> {
+        let mut bytes = Vec::new();
+        File::open(self.folder.join(name)).ok()?.take(4096).read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+    }
+
+    /// More than one word is passed on too: a design then asks a person, and does not go on as if all were well.
+    pub fn verdict(&self) -> Option<String> {
+        Some(one_line(&self.head(VERDICT)?, 64).to_lowercase()).filter(|word| !word.is_empty())
+    }
+}

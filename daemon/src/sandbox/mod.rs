@@ -1,0 +1,20 @@
+//! A container that was never used before, and the shim inside it.
+
+mod channel;
+mod container;
+mod disk;
+mod engine;
+mod image;
+mod leftovers;
+mod provided;
+mod provision;
+mod settings;
+mod shim;
+
+pub use self::container::{Sandbox, Spec, StartError};
+pub use self::disk::{DiskWatch, has_room};
+pub use self::engine::Engine;
+pub use self::image::Image;
+pub use self::leftovers::remove_scratch;
+pub use self::provision::{NAMESERVER, Provision};
+pub use self::shim::{Process, ProcessEvent, Shim};

@@ -1,0 +1,135 @@
+//! Everything that the engine is told about a container.
+
+use std::path::{Path, PathBuf};
+
+use bollard::models::{
+    ContainerCreateBody, HealthConfig, HostConfig, HostConfigCgroupnsModeEnum, HostConfigLogConfig, Mount,
+    MountType, MountVolumeOptions, MountVolumeOptionsDriverConfig, ResourcesUlimits,
+};
+use connect_shim::{SHIM, WORKSPACE};
+
+use super::{Engine, Spec};
+use crate::store::{Backing, Owner, Volume};
+
+pub const HOSTNAME: &str = "sandbox";
+
+/// Microseconds.
+const CPU_PERIOD: i64 = 100_000;
+
+/// A container that runs the shim and can do nothing else of note.
+pub fn bare(image: &str, user: String, mounts: Vec<Mount>) -> ContainerCreateBody {
+    let host = HostConfig {
+        mounts: Some(mounts),
+        network_mode: Some("none".into()),
+        cap_drop: Some(vec!["ALL".into()]),
+        security_opt: Some(vec!["no-new-privileges".into()]),
+        readonly_rootfs: Some(true),
+        // An engine can be set to put an init of its own in front, or to share these namespaces.
+        init: Some(false),
+        ipc_mode: Some("private".into()),
+        // The files' owners on the host must be the ids that the container sees.
+        userns_mode: Some("host".into()),
+        // Output goes through the shim, so the engine keeps none.
+        log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+        ..Default::default()
+    };
+    ContainerCreateBody {
+        image: Some(image.to_owned()),
+        // With an entrypoint of ours, the engine drops the image's command too.
+        entrypoint: Some(vec![SHIM.into()]),
+        user: Some(user),
+        working_dir: Some("/".into()),
+        // Beyond `none`: the engine sets up no network at all, which takes half the time.
+        network_disabled: Some(true),
+        // An image's health check would run outside the shim.
+        healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
+        host_config: Some(host),
+        ..Default::default()
+    }
+}
+
+pub fn sandbox(engine: &Engine, spec: &Spec<'_>, provided: &[(PathBuf, String)]) -> ContainerCreateBody {
+    let (limits, Owner { uid, gid }) = (&spec.grant.limits, Owner::of_sandboxes());
+    let mut mounts: Vec<_> = provided.iter().map(|(source, target)| bind(source, target, true)).collect();
+    mounts.extend(spec.provision.volumes.iter().map(|each| volume(engine, spec, each)));
+    // The engine would give each of an image's volumes a writable folder that nothing watches.
+    for target in &spec.image.volumes {
+        if mounts.iter().all(|mount| mount.target.as_ref() != Some(target)) {
+            let (typ, target) = (Some(MountType::TMPFS), Some(target.clone()));
+            mounts.push(Mount { typ, target, read_only: Some(true), ..Default::default() });
+        }
+    }
+    let ulimit = |name: &str, value: u64| {
+        let value = Some(value.cast_signed());
+        ResourcesUlimits { name: Some(name.into()), soft: value, hard: value }
+    };
+
+    let bare = bare(&spec.image.id, format!("{uid}:{gid}"), mounts);
+    let memory = Some(limits.memory.0.cast_signed());
+    let host = HostConfig {
+        memory,
+        // Memory and swap together, so no swap.
+        memory_swap: memory,
+        // It counts as memory, and the usual 64 MiB is too little for a browser.
+        shm_size: memory,
+        pids_limit: Some(limits.processes.into()),
+        // Unlike `NanoCpus`, a quota may exceed what the machine has.
+        cpu_period: Some(CPU_PERIOD),
+        cpu_quota: Some((limits.cpus.get() * CPU_PERIOD as f64) as i64),
+        // A core dump may be piped to a program on the host.
+        ulimits: Some(vec![ulimit("fsize", limits.disk.0), ulimit("core", 0)]),
+        cgroupns_mode: Some(HostConfigCgroupnsModeEnum::PRIVATE),
+        runtime: spec.grant.runtime.as_ref().map(ToString::to_string),
+        ..bare.host_config.unwrap_or_default()
+    };
+    ContainerCreateBody {
+        hostname: Some(HOSTNAME.into()),
+        working_dir: Some(WORKSPACE.into()),
+        labels: Some(engine.labels(spec.attempt).into()),
+        host_config: Some(host),
+        ..bare
+    }
+}
+
+/// A mount, unlike a bind in the older form, never creates a missing source as root.
+pub fn bind(source: &Path, target: &str, read_only: bool) -> Mount {
+    Mount {
+        typ: Some(MountType::BIND),
+        source: Some(source.display().to_string()),
+        target: Some(target.to_owned()),
+        read_only: Some(read_only),
+        ..Default::default()
+    }
+}
+
+fn volume(engine: &Engine, spec: &Spec<'_>, volume: &Volume) -> Mount {
+    let Backing::Overlay { lowers, upper, work } = &volume.backing else {
+        return bind(volume.written(), &volume.target, volume.read_only);
+    };
+    let escaped = |path: &PathBuf| {
+        path.display().to_string().replace('\\', r"\\").replace(',', r"\,").replace(':', r"\:")
+    };
+    let lowers = lowers.iter().map(escaped).collect::<Vec<_>>().join(":");
+    let (upper, work) = (escaped(upper), escaped(work));
+    let options = match volume.read_only {
+        // With no upper folder it is read-only by nature.
+        true => format!("lowerdir={upper}:{lowers}"),
+        // Without redirects a folder cannot be renamed. Volatile skips the sync of the whole disk at the end.
+        false => format!(
+            "lowerdir={lowers},upperdir={upper},workdir={work},redirect_dir=on,index=off,metacopy=off,volatile"
+        ),
+    };
+    let options = [("type", "overlay"), ("device", "overlay"), ("o", &options)];
+    let options = Some(options.map(|(name, value)| (name.to_owned(), value.to_owned())).into());
+    Mount {
+        typ: Some(MountType::VOLUME),
+        target: Some(volume.target.clone()),
+        volume_options: Some(MountVolumeOptions {
+            no_copy: Some(true),
+            labels: Some(engine.labels(spec.attempt).into()),
+            driver_config: Some(MountVolumeOptionsDriverConfig { name: Some("local".into()), options }),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}

@@ -1,0 +1,85 @@
+//! Writing a tree's files into a folder: all of them, or only its differences from another tree.
+//! Either way the folder gets a `.git/index`, so that `git status` in the sandbox need not read every file.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use nix::sys::stat::{Mode, SFlag, mknod};
+
+use super::Error;
+use super::git::{Git, Oid, records};
+use super::trees::{FOLDER, GITLINK};
+use crate::store::{Owner, blocking};
+
+const INDEX: &str = ".git/index";
+
+pub async fn whole(git: &Git, tree: &Oid, folder: &Path) -> Result<(), Error> {
+    fs::create_dir_all(folder.join(".git"))?;
+    git.working_in(folder, &folder.join(INDEX)).run(&["read-tree", "--reset", "-u", tree.as_str()]).await?;
+    hand_over(folder).await
+}
+
+/// The entries that differ between two trees, folders too, each with its new mode: zero if it is gone.
+pub struct Difference(Vec<(PathBuf, u32)>);
+
+impl Difference {
+    pub async fn between(git: &Git, from: &Oid, to: &Oid) -> Result<Self, Error> {
+        let printed =
+            git.run(&["diff-tree", "-r", "-t", "-z", "--no-renames", from.as_str(), to.as_str()]).await?;
+        let entry = |pair: &[&[u8]]| {
+            let mode = u32::from_str_radix(str::from_utf8(pair[0]).ok()?.split(' ').nth(1)?, 8).ok()?;
+            Some((OsStr::from_bytes(pair[1]).into(), mode))
+        };
+        Ok(Self(records(&printed).collect::<Vec<_>>().chunks_exact(2).filter_map(entry).collect()))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The files and links that the new tree has, and the old has not or has otherwise.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().filter(|(_, mode)| ![0, FOLDER, GITLINK].contains(mode)).map(|(path, _)| path.as_path())
+    }
+
+    /// New attributes can change how any file is written, and a path that git would refuse is git's to refuse.
+    pub fn fits_a_layer(&self) -> bool {
+        let is_plain =
+            |part| matches!(part, Component::Normal(name) if name != ".git" && name != ".gitattributes");
+        self.0.iter().all(|(path, _)| path.components().all(is_plain))
+    }
+
+    /// Fills `folder` so that, as an overlay's layer above `below`, it shows the tree `to`.
+    pub async fn layer(&self, git: &Git, below: &Path, to: &Oid, folder: &Path) -> Result<(), Error> {
+        fs::create_dir_all(folder.join(".git"))?;
+        // Folders and whiteouts come first, while there is no link that a path could pass through.
+        let mut folders = HashSet::from([Path::new("")]);
+        for (path, _) in self.0.iter().filter(|(_, mode)| [FOLDER, GITLINK].contains(mode)) {
+            fs::create_dir_all(folder.join(path))?;
+            folders.insert(path);
+        }
+        let files: HashSet<&Path> = self.files().collect();
+        for (path, _) in self.0.iter().filter(|(_, mode)| *mode == 0) {
+            let is_covered = files.contains(path.as_path()) || folders.contains(path.as_path());
+            if !is_covered && path.parent().is_some_and(|parent| folders.contains(parent)) {
+                mknod(&folder.join(path), SFlag::S_IFCHR, Mode::empty(), 0).map_err(std::io::Error::from)?;
+            }
+        }
+
+        tokio::fs::copy(below.join(INDEX), folder.join(INDEX)).await?;
+        let git = git.working_in(folder, &folder.join(INDEX));
+        git.run(&["read-tree", "--reset", "-i", to.as_str()]).await?;
+        let names: Vec<u8> =
+            self.files().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+        git.feed(&["checkout-index", "-u", "-f", "-z", "--stdin"], &names).await?;
+        hand_over(folder).await
+    }
+}
+
+async fn hand_over(folder: &Path) -> Result<(), Error> {
+    let folder = folder.to_owned();
+    Ok(blocking(move || Owner::of_sandboxes().give(&folder)).await?)
+}

@@ -1,0 +1,243 @@
+//! Running git, only ever in repositories that the daemon made, and with no settings but its own.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
+use std::{fmt, fs};
+
+use connect_protocol::ReasonCode;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use tokio::io::AsyncWriteExt;
+
+use super::Error;
+
+/// The full name of an object.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Oid(String);
+
+impl Oid {
+    pub fn parse(text: impl AsRef<[u8]>) -> Result<Self, Error> {
+        let text = String::from_utf8_lossy(text.as_ref().trim_ascii());
+        match matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            true => Ok(Self(text.into_owned())),
+            false => Err(Error::Git { command: "cat-file".into(), said: format!("no such object: {text}") }),
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The lines of a repository's `config` that suit names of this length.
+    pub fn format(&self) -> &'static str {
+        match self.0.len() {
+            40 => "[core]\n\trepositoryformatversion = 0\n",
+            _ => "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n",
+        }
+    }
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+const SETTINGS: &str = "[core]
+\thooksPath = /dev/null
+\tfsmonitor = false
+\tattributesFile = /dev/null
+\texcludesFile = /dev/null
+\tprotectHFS = true
+\tsafecrlf = false
+\tlogAllRefUpdates = false
+\tsharedRepository = 0644
+[checkout]
+\tworkers = 0
+[fetch]
+\tunpackLimit = 1
+[fastimport]
+\tunpackLimit = 0
+[gc]
+\tauto = 0
+[maintenance]
+\tauto = false
+";
+
+#[derive(Clone)]
+pub struct Git {
+    folder: PathBuf,
+    work_tree: Option<PathBuf>,
+    variables: Vec<(OsString, OsString)>,
+}
+
+impl Git {
+    pub fn at(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), work_tree: None, variables: Vec::new() }
+    }
+
+    /// Makes a repository for objects named like `like`, without the cost of a process.
+    pub fn create(folder: &Path, like: &Oid) -> io::Result<Self> {
+        for part in ["refs", "objects/pack", "objects/info"] {
+            fs::create_dir_all(folder.join(part))?;
+        }
+        // A sandbox reads the objects as another user, whatever the daemon's umask.
+        for part in ["objects", "objects/pack", "objects/info"] {
+            fs::set_permissions(folder.join(part), std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+        }
+        fs::write(folder.join("HEAD"), "ref: refs/heads/unborn\n")?;
+        fs::write(folder.join("config"), format!("{}{SETTINGS}", like.format()))?;
+        Ok(Self::at(folder))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn objects(&self) -> PathBuf {
+        self.folder.join("objects")
+    }
+
+    pub fn with(
+        &self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        let mut git = self.clone();
+        git.variables.extend(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
+        git
+    }
+
+    /// Reads `other`'s objects too.
+    pub fn borrowing(&self, other: &Self) -> Self {
+        let quoted = quoted(other.objects().as_os_str());
+        self.with([("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted)])
+    }
+
+    /// `work_tree` is a folder that the daemon fills, never one that a sandbox has had.
+    pub fn working_in(&self, work_tree: &Path, index: &Path) -> Self {
+        Self {
+            work_tree: Some(work_tree.to_owned()),
+            ..self.with([("GIT_WORK_TREE", work_tree), ("GIT_INDEX_FILE", index)])
+        }
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        command
+            .env_clear()
+            .envs(["PATH", "SUDO_UID"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs([
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_ATTR_NOSYSTEM", "1"),
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("LC_ALL", "C"),
+        ]);
+        command.env("GIT_DIR", &self.folder).envs(self.variables.iter().cloned());
+        // Its own group: Ctrl-C is for the daemon to handle, and git's children can be killed with it.
+        command
+            .arg("-C")
+            .arg(self.work_tree.as_ref().unwrap_or(&self.folder))
+            .args(arguments)
+            .process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub async fn run(&self, arguments: &[&str]) -> Result<Vec<u8>, Error> {
+        self.feed(arguments, &[]).await
+    }
+
+    pub async fn feed(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, Error> {
+        checked(arguments, output(self.command(arguments), input).await?)
+    }
+
+    /// Starts a git that answers one question after another.
+    pub fn converse(&self, arguments: &[&str]) -> Result<Dialogue, Error> {
+        let mut child =
+            self.command(arguments).env("GIT_FLUSH", "1").stderr(Stdio::null()).spawn().map_err(missing)?;
+        Ok(Dialogue { answers: BufReader::new(child.stdout.take().expect("it is piped")), child })
+    }
+}
+
+/// Runs a command to its end. Dropping the future kills it, and all that it started.
+pub async fn output(command: Command, input: &[u8]) -> Result<Output, Error> {
+    struct Group(Option<u32>);
+    impl Drop for Group {
+        fn drop(&mut self) {
+            self.0.map(|leader| killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGKILL));
+        }
+    }
+    let mut child = tokio::process::Command::from(command).spawn().map_err(missing)?;
+    let (mut group, mut stdin) = (Group(child.id()), child.stdin.take().expect("it is piped"));
+    // If git does not read it all, its exit status says why.
+    let (_, output) = tokio::join!(async move { stdin.write_all(input).await }, child.wait_with_output());
+    group.0 = None;
+    Ok(output?)
+}
+
+pub fn checked(arguments: &[&str], output: Output) -> Result<Vec<u8>, Error> {
+    match output.status.success() {
+        true => Ok(output.stdout),
+        false => Err(Error::Git { command: arguments[0].to_owned(), said: said(&output) }),
+    }
+}
+
+/// git's complaint, without its advice.
+pub fn said(output: &Output) -> String {
+    let text = String::from_utf8_lossy(&output.stderr);
+    let marks = ["fatal: ", "error: ", "remote: ", "ssh: ", "Host key"];
+    let lines =
+        text.lines().filter_map(|line| marks.iter().find(|mark| line.starts_with(*mark)).map(|_| line));
+    let lines = lines.map(|line| line.trim_start_matches("fatal: ").trim_start_matches("error: ").trim());
+    let told = lines
+        .filter(|line| !line.starts_with("Could not read from remote"))
+        .take(3)
+        .collect::<Vec<_>>()
+        .join("; ");
+    if told.is_empty() {
+        format!("{} ({})", text.lines().next().unwrap_or_default(), output.status)
+    } else {
+        told
+    }
+}
+
+fn missing(error: io::Error) -> Error {
+    Error::new(ReasonCode::Host, format!("cannot run git: {error}; install git 2.38 or later"))
+}
+
+/// A path as git's line-based inputs take it.
+pub fn quoted(path: &OsStr) -> String {
+    let byte = |&byte: &u8| match byte {
+        b' '..=b'~' if byte != b'"' && byte != b'\\' => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", path.as_encoded_bytes().iter().map(byte).collect::<String>())
+}
+
+/// The records of a `-z` output.
+pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+pub struct Dialogue {
+    child: Child,
+    pub answers: BufReader<ChildStdout>,
+}
+
+impl Dialogue {
+    pub fn ask(&mut self, question: &[u8]) -> io::Result<()> {
+        self.child.stdin.as_mut().expect("it is piped").write_all(question)
+    }
+}
+
+impl Drop for Dialogue {
+    fn drop(&mut self) {
+        drop(self.child.kill());
+        drop(self.child.wait());
+    }
+}

@@ -1,0 +1,101 @@
+//! The machine's copy of a repository. It holds base branches only: what one run wrote is never
+//! among the objects that another run's sandbox can read.
+
+use std::fs;
+
+use connect_policy::RepoUrl;
+
+use super::git::{Git, Oid};
+use super::{Error, Remote};
+use crate::store::{Cache, Entry, digest};
+
+pub struct Mirror {
+    pub git: Git,
+    entry: Entry,
+}
+
+impl Mirror {
+    /// `like` is any object of the repository.
+    pub async fn open(cache: &Cache, repository: &RepoUrl, like: &Oid) -> Result<Self, Error> {
+        let entry = cache.entry("mirror", &[repository.url().as_str(), like.format()])?;
+        if let Some(draft) = entry.draft().await? {
+            Git::create(&entry.data(), like)?;
+            draft.finish_for_good().await?;
+        }
+        Ok(Self { git: Git::at(&entry.data()), entry })
+    }
+
+    /// Fetches `source`, a ref or a commit, unless it is known at `listed`. Returns where it is now.
+    pub async fn update(&self, remote: &Remote, source: &str, listed: &Oid) -> Result<Oid, Error> {
+        // Under its own name, a branch could collide with one that has since been deleted.
+        let local = format!("refs/bases/{}", digest(&[source]));
+        let is_known = || self.refs().contains(&format!("{listed} {local}\n"));
+        if is_known() {
+            return Ok(listed.clone());
+        }
+        let draft = self.entry.edit().await?;
+        if is_known() {
+            return Ok(listed.clone());
+        }
+        self.remove_stale_locks();
+        let tip = remote.fetch(&self.git, source, &local, true).await?;
+        self.git.run(&["pack-refs", "--all"]).await?;
+        // This keeps unreachable objects, so it is safe beside the attempts that read the mirror.
+        if fs::read_dir(self.git.objects().join("pack"))?.count() > 60 {
+            self.git.run(&["repack", "-d", "-q", "-n", "--geometric=2", "--no-write-bitmap-index"]).await?;
+        }
+        draft.finish_for_good().await?;
+        Ok(tip)
+    }
+
+    /// A git that was killed leaves these, and no other is writing now.
+    fn remove_stale_locks(&self) {
+        for file in walkdir::WalkDir::new(self.git.folder()).into_iter().flatten() {
+            let name = file.file_name().to_string_lossy();
+            if name.ends_with(".lock") || name.starts_with("tmp_") || name == "packed-refs.new" {
+                drop(fs::remove_file(file.path()));
+            }
+        }
+    }
+
+    fn refs(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.git.folder().join("packed-refs")).unwrap_or_default())
+            .into_owned()
+    }
+
+    /// The tags in the bases' history, as lines of `packed-refs`. Builds take their version from them.
+    pub fn tags(&self) -> String {
+        self.refs()
+            .lines()
+            .filter(|line| line.contains(" refs/tags/"))
+            .map(|line| format!("{line}\n"))
+            .collect()
+    }
+
+    /// Where history ends, if the remote is itself a shallow clone.
+    pub fn shallow(&self) -> Option<Vec<u8>> {
+        fs::read(self.git.folder().join("shallow")).ok()
+    }
+
+    /// The commit of `source` that was laid out last, which the next is likely to resemble.
+    pub fn last_snapshot(&self, source: &str) -> Option<Oid> {
+        Oid::parse(fs::read(self.git.folder().join(format!("snapshot-{}", digest(&[source])))).ok()?).ok()
+    }
+
+    pub fn set_last_snapshot(&self, source: &str, commit: &Oid) {
+        drop(fs::write(self.git.folder().join(format!("snapshot-{}", digest(&[source]))), commit.as_str()));
+    }
+
+    /// After a failure: has the mirror made anew if it is damaged, and returns whether it was.
+    pub async fn discard_if_damaged(&self) -> Result<bool, Error> {
+        let _draft = self.entry.edit().await?;
+        let damaged = self.git.run(&["fsck", "--no-dangling", "--no-progress"]).await.is_err_and(|error| {
+            // Old histories have flaws of form, such as bad dates, that a new copy would have too.
+            !error.to_string().contains("failed: error in ")
+        });
+        if damaged {
+            self.entry.invalidate();
+        }
+        Ok(damaged)
+    }
+}

@@ -1,0 +1,220 @@
+//! Talking to a repository's remote. The credential goes to git in its environment, for that URL alone.
+
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use connect_policy::{BranchName, RepoUrl, RunBranch};
+use connect_protocol::ReasonCode;
+use secrecy::ExposeSecret;
+
+use super::Error;
+use super::git::{self, Git, Oid};
+use crate::config::Config;
+use crate::net::Net;
+
+const LISTING_DEADLINE: Duration = Duration::from_secs(120);
+const TRANSFER_DEADLINE: Duration = Duration::from_secs(2 * 3600);
+
+pub struct Remote {
+    pub repository: RepoUrl,
+    /// What git is given: the repository's URL, or that with `.git` where the forge insists.
+    address: String,
+    variables: Vec<(OsString, OsString)>,
+    has_credential: bool,
+}
+
+/// What the remote says of the branches that were asked about.
+#[derive(Debug, Default)]
+pub struct Listing {
+    /// Each name that stands for another, such as `HEAD`, and that other.
+    aliases: Vec<(String, String)>,
+    tips: Vec<(String, Oid)>,
+}
+
+impl Listing {
+    pub fn default_branch(&self) -> Option<BranchName> {
+        self.aliases.iter().find(|(name, _)| name == "HEAD")?.1.strip_prefix("refs/heads/")?.parse().ok()
+    }
+
+    pub fn tip(&self, branch: &BranchName) -> Option<&Oid> {
+        let is_default = self.default_branch().as_ref() == Some(branch);
+        let mut tips = self.tips.iter();
+        tips.find(|(name, _)| *name == full(branch) || (is_default && name == "HEAD")).map(|(_, tip)| tip)
+    }
+
+    pub fn is_alias(&self, branch: &BranchName) -> bool {
+        self.aliases.iter().any(|(name, _)| *name == full(branch))
+    }
+}
+
+pub fn full(branch: &BranchName) -> String {
+    format!("refs/heads/{branch}")
+}
+
+impl Remote {
+    pub fn new(repository: &RepoUrl, config: &Config, net: &Net) -> Result<Self, Error> {
+        let host = |error: &dyn std::fmt::Display| Error::new(ReasonCode::Host, error);
+        // A redirect would take the credential, and the attempt, to a place that policy has not seen.
+        let mut settings = vec![
+            ("http.followRedirects", "false".to_owned()),
+            ("http.lowSpeedLimit", "1".to_owned()),
+            ("http.lowSpeedTime", "300".to_owned()),
+        ];
+        // One that names its repositories goes before one for the whole host.
+        let credentials = config.credentials.iter().filter(|(_, credential)| credential.is_for(repository));
+        let credential = credentials.min_by_key(|(_, credential)| credential.repositories.is_none());
+        if let Some((name, credential)) = credential {
+            let token = credential.source().map_err(|why| host(&why))?.read();
+            let token = token.map_err(|error| host(&format!("[credentials.{name}]: {error}")))?;
+            let login = format!(
+                "{}:{}",
+                credential.username.as_deref().unwrap_or("x-access-token"),
+                token.expose_secret()
+            );
+            settings.push((
+                "http.extraHeader",
+                format!("Authorization: Basic {}", BASE64_STANDARD.encode(login)),
+            ));
+        }
+
+        let mut variables = net.git_environment(repository).map_err(|error| host(&error))?;
+        variables.push(("GIT_ALLOW_PROTOCOL".into(), repository.url().scheme().into()));
+        variables.push(("GIT_CONFIG_COUNT".into(), settings.len().to_string().into()));
+        for (number, (key, value)) in settings.into_iter().enumerate() {
+            variables.push((format!("GIT_CONFIG_KEY_{number}").into(), key.into()));
+            variables.push((format!("GIT_CONFIG_VALUE_{number}").into(), value.into()));
+        }
+        // git serves another user's repository only if the machine's `safe.directory` says so.
+        let owner = repository
+            .url()
+            .to_file_path()
+            .ok()
+            .filter(|_| repository.is_local())
+            .and_then(|path| path.metadata().ok());
+        if owner.is_some_and(|folder| folder.uid() != nix::unistd::geteuid().as_raw()) {
+            variables.push(("GIT_CONFIG_NOSYSTEM".into(), "0".into()));
+        }
+        Ok(Self {
+            repository: repository.clone(),
+            address: repository.to_string(),
+            variables,
+            has_credential: credential.is_some(),
+        })
+    }
+
+    /// `nowhere` is any folder that is no repository.
+    pub async fn list(&mut self, nowhere: &Path, branches: &[&BranchName]) -> Result<Listing, Error> {
+        let names: Vec<String> = branches.iter().map(|branch| full(branch)).collect();
+        let printed = loop {
+            let mut arguments = vec!["ls-remote", "--symref", "--", &self.address, "HEAD"];
+            arguments.extend(names.iter().map(String::as_str));
+            match self.call(&Git::at(nowhere), &arguments, LISTING_DEADLINE).await? {
+                Ok(printed) => break printed,
+                // GitLab redirects to this spelling, which policy takes for the same repository.
+                Err(said) if said.contains("error: 301") && !self.address.ends_with(".git") => {
+                    self.address += ".git"
+                }
+                Err(said) => return Err(self.explain("read", &said)),
+            }
+        };
+        let mut listing = Listing::default();
+        for (value, name) in printed.lines().filter_map(|line| line.split_once('\t')) {
+            match value.strip_prefix("ref: ") {
+                Some(target) => listing.aliases.push((name.to_owned(), target.to_owned())),
+                None => listing.tips.push((name.to_owned(), Oid::parse(value)?)),
+            }
+        }
+        Ok(listing)
+    }
+
+    /// Fetches a branch or a commit to the ref `local`, and returns its commit.
+    pub async fn fetch(&self, into: &Git, source: &str, local: &str, tags: bool) -> Result<Oid, Error> {
+        let refspec = format!("+{source}:{local}");
+        let mut arguments =
+            vec!["fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", "--no-auto-gc"];
+        arguments.extend((!tags).then_some("--no-tags"));
+        arguments.extend(["--", &self.address, &refspec]);
+        self.call(into, &arguments, TRANSFER_DEADLINE).await?.map_err(|said| self.explain("fetch", &said))?;
+        Oid::parse(into.run(&["rev-parse", "--verify", &format!("{local}^{{commit}}")]).await?)
+    }
+
+    /// Moves `branch` from `tip`, or from not existing, to `commit`, which descends from `tip`.
+    pub async fn push(
+        &mut self,
+        from: &Git,
+        branch: &RunBranch,
+        tip: Option<&Oid>,
+        commit: &Oid,
+    ) -> Result<(), Error> {
+        let (branch, name) = (branch.name(), full(branch.name()));
+        let lease = format!("--force-with-lease={name}:{}", tip.map_or("", Oid::as_str));
+        let refspec = format!("{commit}:{name}");
+        let mut pauses = [1, 4].map(Duration::from_secs).into_iter();
+        loop {
+            let arguments = ["push", "--porcelain", "--no-verify", &lease, "--", &self.address, &refspec];
+            let Err(said) = self.call(from, &arguments, TRANSFER_DEADLINE).await? else { return Ok(()) };
+            // Only the remote knows whether a push that was cut off arrived.
+            match self.list(from.folder(), &[branch]).await.as_ref().map(|listing| listing.tip(branch)) {
+                Ok(now) if now == Some(commit) => return Ok(()),
+                Ok(now) if now != tip => {
+                    let message = format!(
+                        "{branch} moved while the attempt ran; its work is in diff.patch; run the phase again"
+                    );
+                    return Err(Error::new(ReasonCode::Conflict, message));
+                }
+                _ => {}
+            }
+            let is_final = ["rejected", "Username", "Authentication", "error: 40"]
+                .iter()
+                .any(|sign| said.contains(sign));
+            match pauses.next().filter(|_| !is_final) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return Err(self.explain("push to", &said)),
+            }
+        }
+    }
+
+    /// The inner error is what git said.
+    async fn call(
+        &self,
+        git: &Git,
+        arguments: &[&str],
+        deadline: Duration,
+    ) -> Result<Result<String, String>, Error> {
+        let command = git.with(self.variables.iter().cloned()).command(arguments);
+        let Ok(output) = tokio::time::timeout(deadline, git::output(command, &[])).await else {
+            return Ok(Err(format!("no answer in {}", humantime::format_duration(deadline))));
+        };
+        let output = output?;
+        let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+        let rejection =
+            printed.lines().find(|line| line.starts_with('!')).and_then(|line| line.rsplit('\t').next());
+        let said = || rejection.map_or(String::new(), |why| format!("{why}: ")) + &git::said(&output);
+        Ok(if output.status.success() { Ok(printed) } else { Err(said()) })
+    }
+
+    fn explain(&self, action: &str, said: &str) -> Error {
+        let has = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+        let fix = if has(&["Username", "Authentication", "error: 401", "error: 403"]) {
+            match self.has_credential {
+                true => "check that the credential's token is valid and may do this",
+                false => "add [credentials.NAME] for this host to connectd.toml; it is only sent over https",
+            }
+        } else if has(&["certificate"]) {
+            "add the server's authority to `ca_files`"
+        } else if has(&["error: 30"]) {
+            "it redirects; use the address that the forge shows for cloning"
+        } else if has(&["dubious ownership"]) {
+            "add it to `safe.directory` in /etc/gitconfig"
+        } else if has(&["rejected"]) {
+            "allow this branch on the remote"
+        } else {
+            "check the address"
+        };
+        let said = if has(&["Username"]) { "the server asks for a credential" } else { said };
+        Error::new(ReasonCode::Git, format!("cannot {action} {}: {said}; {fix}", self.repository))
+    }
+}
