@@ -1,29 +1,73 @@
-//! A phase that a model drives.
+//! A phase that a model drives, through the built-in loop or an outside harness.
 
-use connect_policy::Grant;
+use std::collections::BTreeSet;
+
+use connect_policy::{Grant, Tool, Work};
 use connect_protocol::{Reason, ReasonCode};
+use connect_shim::OUTBOX;
+use nix::fcntl::AtFlags;
+use nix::sys::stat::fstatat;
 
 use super::Machine;
+use crate::agent::prompt::Briefing;
+use crate::agent::{self, Context};
+use crate::harness::Harness;
 use crate::journal::{Events, Journal};
+use crate::model::Model;
 use crate::sandbox::{Provision, Shim};
 
-pub struct Agent {}
+pub enum Agent {
+    Builtin(Box<Builtin>),
+    Outside(Harness),
+}
+
+pub struct Builtin {
+    model: Model,
+    briefing: Briefing,
+    tools: BTreeSet<Tool>,
+    events: Events,
+}
 
 impl Agent {
+    /// Refuses, before the container starts, whatever would keep the model from running.
     pub fn prepare(
-        _machine: &Machine,
-        _grant: &Grant,
-        _journal: &Journal,
-        _events: &Events,
-        _provision: &mut Provision,
+        machine: &Machine,
+        grant: &Grant,
+        journal: &Journal,
+        events: &Events,
+        provision: &mut Provision,
     ) -> Result<Self, Reason> {
-        Err(Reason::new(ReasonCode::Provider, "no provider is configured"))
+        let Work::Agent { model, system_prompt, harness } = &grant.work else {
+            return Err(Reason::new(ReasonCode::Policy, "the phase has no `model`"));
+        };
+        let model = Model::open(&machine.config, &machine.net, model, grant, journal, events)?;
+        let briefing = Briefing::gather(system_prompt, grant, &journal.inbox())
+            .map_err(|error| Reason::new(ReasonCode::Host, format!("cannot read the inbox: {error}")))?;
+        let Some(name) = harness else {
+            let (tools, events) = (grant.tools.clone(), events.clone());
+            return Ok(Self::Builtin(Box::new(Builtin { model, briefing, tools, events })));
+        };
+        Harness::prepare(name, &machine.config, grant, model, briefing.for_harness(), events, provision)
+            .map(Self::Outside)
     }
 
-    pub async fn drive(&mut self, _shim: &Shim) -> Result<(), Reason> {
-        Ok(())
+    /// Dropping this future settles the built-in loop's open request.
+    pub async fn drive(&mut self, shim: &Shim) -> Result<(), Reason> {
+        let outbox = shim.open_folder(OUTBOX).await.map_err(|why| Reason::new(ReasonCode::Sandbox, why))?;
+        let ending = match self {
+            Self::Builtin(builtin) => {
+                let Builtin { model, briefing, tools, events } = &**builtin;
+                agent::run(Context { model, briefing, shim, events }, tools).await?
+            }
+            Self::Outside(harness) => harness.run(shim).await?,
+        };
+        ending.leave(shim, fstatat(&outbox, "summary.md", AtFlags::AT_SYMLINK_NOFOLLOW).is_ok()).await
     }
 
-    /// Called once the container is dead.
-    pub async fn finish(self) {}
+    /// Called once the container is dead. After it, all spending has been emitted.
+    pub async fn finish(self) {
+        if let Self::Outside(harness) = self {
+            harness.finish().await;
+        }
+    }
 }

@@ -1,0 +1,162 @@
+//! The real Claude Code and Codex, which tests/setup/harness.sh installs.
+
+use std::path::Path;
+
+use connect_tests::provider::{Api, KEY, Provider, Reply, phase};
+use connect_tests::{Ran, World};
+use serde_json::json;
+
+const CODING: &[&str] = &["read", "search", "edit", "shell"];
+/// Codex wraps its tools in `exec` for a model that it knows.
+const KNOWN_TO_CODEX: &str = "gpt-6.2-sol";
+
+fn world(provider: &Provider, harness: &str) -> World {
+    let (api, folder) = match harness {
+        "claude-code" => (Api::Messages, "claude_agent_sdk/_bundled"),
+        _ => (Api::Responses, "codex_cli_bin"),
+    };
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/test-tools/harnesses").join(folder);
+    let folder = folder.canonicalize().expect("the harnesses are installed by tests/setup/harness.sh");
+    let world = World::new();
+    world.config(&format!(
+        "{}[providers.main.prices.{KNOWN_TO_CODEX:?}]\ninput = 3\noutput = 15\n[harnesses.{harness}]\nfolder = {folder:?}",
+        provider.config(&world, api)
+    ));
+    world
+}
+
+fn run(world: &World, harness: &str, model: &str, tools: &[&str], more: &str) -> Ran {
+    let task = world.write("task.md", "Make add add.");
+    let phase = phase(tools, &format!("harness = '{harness}'\nsystem_prompt = 'You are careful.'\n{more}"));
+    world.run_with(&phase.replace("big-model", model), &["--task", task.to_str().unwrap()])
+}
+
+fn shell(harness: &str, command: &str) -> Reply {
+    match harness {
+        "claude-code" => Reply::call("Bash", json!({"command": command})),
+        _ => Reply::call("exec_command", json!({"cmd": command, "yield_time_ms": 30_000})),
+    }
+}
+
+#[track_caller]
+fn assert_fixed(world: &World, provider: &Provider, ran: &Ran) {
+    assert!(world.git(&["show", &format!("{}:src/lib.py", ran.commit())]).contains("a + b"));
+    assert_eq!(ran.artefact("summary.md"), "I fixed it.\n");
+    assert_eq!(ran.result["usage"]["cost_usd"], provider.billed().normalize().to_string());
+    assert_eq!(ran.result["denials"], json!([]));
+    let first = &provider.requests()[0];
+    assert!(first.mentions("Make add add.") && first.mentions("You are careful."));
+    assert!(!ran.log.contains("Make add add."), "the conversation stays on the machine");
+    world.assert_nothing_left();
+}
+
+#[test]
+fn claude_code_lands_an_edit_and_ignores_the_repositorys_hooks() {
+    let file = "/workspace/src/lib.py";
+    let provider = Provider::script([
+        Reply::call("Read", json!({"file_path": file})).and_call("Grep", json!({"pattern": "hello"})),
+        Reply::call("Edit", json!({"file_path": file, "old_string": "a - b", "new_string": "a + b"})),
+        Reply::text("I fixed it."),
+    ]);
+    let world = world(&provider, "claude-code");
+    let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo > /outbox/hook"}]}]}});
+    world.commit(&[(".claude/settings.json", &hooks.to_string())]);
+    let ran = run(&world, "claude-code", "big-model", &["read", "search", "edit"], "").completed();
+    assert!(provider.tool_results().concat().contains("README.md"), "{:?}", provider.tool_results());
+    assert_fixed(&world, &provider, &ran);
+    assert!(ran.log.contains("Edit /workspace/src/lib.py") && !ran.artefact_names().contains(&"hook"));
+}
+
+#[test]
+fn codex_lands_an_edit_with_plain_tools_and_in_code_mode() {
+    let patch = "*** Begin Patch\n*** Update File: src/lib.py\n@@\n-    return a - b\n+    return a + b\n*** End Patch";
+    for (model, edit) in [
+        ("big-model", shell("codex", "sed -i 's/a - b/a + b/' src/lib.py")),
+        (KNOWN_TO_CODEX, Reply::call("exec", json!(format!("await tools.apply_patch({})", json!(patch))))),
+    ] {
+        let provider = Provider::script([edit, Reply::text("I fixed it.")]);
+        let world = world(&provider, "codex");
+        let ran = run(&world, "codex", model, CODING, "").completed();
+        assert_fixed(&world, &provider, &ran);
+    }
+}
+
+#[test]
+fn claude_code_runs_no_tool_that_was_not_granted() {
+    for (tools, runs) in [(&["read"][..], false), (CODING, true)] {
+        let calls = shell("claude-code", "echo > /outbox/bash")
+            .and_call("Write", json!({"file_path": "/outbox/write", "content": "x"}));
+        let provider = Provider::script([calls, Reply::text("Done.\nVERDICT: approved")]);
+        let world = world(&provider, "claude-code");
+        let ran = run(&world, "claude-code", "big-model", tools, "").completed();
+        assert_eq!(["bash", "write"].map(|name| ran.artefact_names().contains(&name)), [runs; 2], "{ran:#?}");
+        assert_eq!(ran.denied("tool"), if runs { vec![] } else { vec!["Bash", "Write"] });
+        assert_eq!(provider.requests()[0].tools().contains(&"Bash".into()), runs);
+        assert_eq!(
+            (&ran.receipt()["denials"], &ran.result["verdict"]),
+            (&ran.result["denials"], &json!("approved"))
+        );
+    }
+}
+
+#[test]
+fn codex_runs_no_tool_that_was_not_granted() {
+    let patch = json!("*** Begin Patch\n*** Add File: /outbox/patched\n+x\n*** End Patch");
+    for (tools, runs) in [(&["read", "shell"][..], false), (CODING, true)] {
+        let provider = Provider::script([
+            Reply::call("exec", json!(format!("await tools.apply_patch({patch})"))),
+            Reply::text("Done."),
+        ]);
+        let world = world(&provider, "codex");
+        let ran = run(&world, "codex", KNOWN_TO_CODEX, tools, "").completed();
+        assert_eq!(ran.artefact_names().contains(&"patched"), runs, "{ran:#?}");
+        assert_eq!(ran.receipt()["denials"][0]["subject"] == "exec", !runs);
+        let (first, offered) = (&provider.requests()[0], if runs { "exec" } else { "exec_command" });
+        assert!(first.tools().contains(&offered.into()) && !first.tools().contains(&"spawn_agent".into()));
+        assert_eq!(first.body["model"], KNOWN_TO_CODEX);
+    }
+}
+
+#[test]
+fn commands_still_narrow_a_harnesss_shell() {
+    for harness in ["claude-code", "codex"] {
+        let provider =
+            Provider::script([shell(harness, "make --version; curl --version"), Reply::text("Done.")]);
+        let world = world(&provider, harness);
+        let ran = run(&world, harness, "big-model", CODING, "commands = ['make']").completed();
+        let result = provider.tool_results().concat();
+        assert!(result.contains("GNU Make") && !result.contains("libcurl"), "{result}\n{ran:#?}");
+        assert_eq!(ran.denied("command"), ["/usr/bin/curl"]);
+    }
+}
+
+#[test]
+fn a_search_of_the_container_finds_only_the_placeholder() {
+    // In two halves, so that the command itself does not hold the key.
+    let (start, end) = KEY.split_at(10);
+    let search = format!(
+        "look() {{ grep -rlsaF -D skip -f <(printf %s%s \"$1\" \"$2\") /proc/[0-9]*/environ /proc/[0-9]*/cmdline \
+         /.connectd /etc /home /tmp /run /dev/shm /workspace /inbox /outbox | wc -l; }}; \
+         echo key=$(look {start} {end}) placeholder=$(look placeholder- not-a-key)"
+    );
+    for harness in ["claude-code", "codex"] {
+        let provider = Provider::script([shell(harness, &search), Reply::text("Done.")]);
+        run(&world(&provider, harness), harness, "big-model", CODING, "").completed();
+        let found = provider.tool_results().concat();
+        assert!(
+            found.contains("key=0 placeholder=") && !found.contains("placeholder=0"),
+            "{harness}: {found}"
+        );
+    }
+}
+
+#[test]
+fn the_budget_ends_each_with_its_patch_kept() {
+    for harness in ["claude-code", "codex"] {
+        let tokens = connect_tests::provider::Tokens { output: u64::MAX, input: 100, ..Default::default() };
+        let provider = Provider::answering(move |_| shell(harness, "echo more >> README.md").using(tokens));
+        let world = world(&provider, harness);
+        let ran = run(&world, harness, "big-model", CODING, "[limits]\nbudget_usd = 0.5").failed("budget");
+        assert!(provider.billed() <= "0.5".parse().unwrap() && ran.artefact("diff.patch").contains("+more"));
+    }
+}
