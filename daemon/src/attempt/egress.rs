@@ -1,29 +1,46 @@
-//! The attempt's gateway.
+//! Putting the gateway into an attempt's container.
 
 use connect_policy::{Grant, RepoUrl};
-use connect_protocol::Reason;
+use connect_protocol::{Reason, ReasonCode};
 
 use super::Machine;
+use crate::egress::Gateway;
 use crate::journal::Events;
-use crate::sandbox::{Provision, Shim};
+use crate::sandbox::{NAMESERVER, Provision, Shim};
 
-pub struct Egress {}
+pub struct Egress(Gateway);
 
 impl Egress {
     pub fn prepare(
-        _machine: &Machine,
-        _grant: &Grant,
-        _repository: &RepoUrl,
-        _events: &Events,
-        _provision: &mut Provision,
+        machine: &Machine,
+        grant: &Grant,
+        repository: &RepoUrl,
+        events: &Events,
+        provision: &mut Provision,
     ) -> Result<Self, Reason> {
-        Ok(Self {})
+        let gateway =
+            Gateway::new(&grant.egress, &machine.config.credentials, repository, &machine.net, events)?;
+        if let Some(trust) = gateway.trust()? {
+            trust.set_variables(&mut provision.env, |name| grant.env.keys().any(|own| own.as_str() == name));
+            provision.files.extend(trust.files);
+        }
+        Ok(Self(gateway))
     }
 
-    pub async fn serve(&mut self, _shim: &Shim) -> Result<(), Reason> {
+    pub async fn serve(&mut self, shim: &Shim) -> Result<(), Reason> {
+        let nameserver = shim.bind_udp((NAMESERVER, 53).into()).await.map_err(|why| {
+            Reason::new(ReasonCode::Sandbox, format!("cannot serve the container's DNS: {why}"))
+        })?;
+        let shim = shim.clone();
+        self.0.serve(nameserver, move |address| {
+            let shim = shim.clone();
+            async move { shim.listen(address).await }
+        });
         Ok(())
     }
 
     /// Called once the container is dead.
-    pub async fn finish(self) {}
+    pub async fn finish(self) {
+        self.0.finish().await;
+    }
 }

@@ -22,7 +22,7 @@ const MAX_ADDRESSES: usize = 8;
 const MAX_PROXY_HEAD: usize = 16 * 1024;
 
 /// A name that a rule allows, and how that rule says to reach it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Route {
     pub name: HostName,
     pub port: u16,

@@ -1,0 +1,211 @@
+//! Kept-alive connections to the real servers.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use connect_policy::egress::{Denied, HostName, Mode, Rule, Target};
+use futures_util::future::BoxFuture;
+use http::Uri;
+use hyper::body::Incoming;
+use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::{Connected, Connection};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_rustls::TlsConnector;
+
+use super::meter::{Meter, Metered};
+use super::tasks::Tasks;
+use super::{MAX_CONNECTIONS, MAX_REQUESTS, Open, route};
+use crate::net::{DialError, Net, Route};
+
+const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(30);
+/// Shorter than most servers wait, so that a request seldom meets a connection as it closes.
+const KEEP_IDLE: Duration = Duration::from_secs(30);
+/// rustls alone would read 4 KiB at a time.
+const READ_BUFFER: usize = 128 * 1024;
+const STREAM_WINDOW: u32 = 1 << 20;
+
+type BoxError = Box<dyn Error + Send + Sync>;
+
+/// A connection serves only the rule under which its address was checked.
+type Key = (String, Route, bool);
+
+pub(super) struct Upstreams {
+    net: Net,
+    tasks: Tasks,
+    room: Arc<Semaphore>,
+    clients: Mutex<HashMap<Key, Client<Connector, Incoming>>>,
+}
+
+impl Upstreams {
+    pub fn new(net: &Net, tasks: &Tasks) -> Self {
+        let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        Self { net: net.clone(), tasks: tasks.clone(), room, clients: Mutex::default() }
+    }
+
+    /// HTTP/2 is offered to the server only for a client that speaks it: WebSockets need HTTP/1.1.
+    pub fn client(
+        &self,
+        rule: &Rule,
+        host: &HostName,
+        http2: bool,
+        meter: &Arc<Meter>,
+    ) -> Client<Connector, Incoming> {
+        let new = |(_, route, _): &Key| {
+            let dialling = Dialling {
+                net: self.net.clone(),
+                route: route.clone(),
+                protocols: (rule.mode == Mode::Terminate)
+                    .then_some(&["h2", "http/1.1"][usize::from(!http2)..]),
+                meter: meter.clone(),
+                room: self.room.clone(),
+            };
+            Client::builder(self.tasks.clone())
+                .pool_timer(TokioTimer::new())
+                .pool_idle_timeout(KEEP_IDLE)
+                .pool_max_idle_per_host(32)
+                .http2_max_header_list_size(64 * 1024)
+                .http2_initial_stream_window_size(STREAM_WINDOW)
+                // Room for every stream, so that one stalled download holds up no other.
+                .http2_initial_connection_window_size(STREAM_WINDOW * MAX_REQUESTS as u32)
+                .build(Connector(Arc::new(dialling)))
+        };
+        let mut clients = self.clients.lock().expect("no panic while the clients are held");
+        clients.entry((rule.name.clone(), route(rule, host), http2)).or_insert_with_key(new).clone()
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Connector(Arc<Dialling>);
+
+struct Dialling {
+    net: Net,
+    route: Route,
+    /// What to offer in the handshake; `None` is HTTP without TLS.
+    protocols: Option<&'static [&'static str]>,
+    meter: Arc<Meter>,
+    room: Arc<Semaphore>,
+}
+
+impl Dialling {
+    async fn connect(self: Arc<Self>) -> Result<Link, BoxError> {
+        let _turn = self.room.clone().acquire_owned().await?;
+        let Some(protocols) = self.protocols else {
+            let (stream, to_proxy) = self.net.dial_plain_http(&self.route).await?;
+            let stream = TokioIo::new(Box::new(Metered::new(stream, self.meter.clone())) as _);
+            return Ok(Link { stream, to_proxy, http2: false, _turn });
+        };
+        let tls = TlsConnector::from(Arc::new(self.net.tls(protocols)?));
+        let stream = Metered::new(self.net.dial(&self.route).await?, self.meter.clone());
+        let handshake = tls
+            .connect(self.route.name.to_string().try_into()?, BufReader::with_capacity(READ_BUFFER, stream));
+        let stream = tokio::time::timeout(HANDSHAKE_DEADLINE, handshake).await??;
+        let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        Ok(Link { stream: TokioIo::new(Box::new(stream)), to_proxy: false, http2, _turn })
+    }
+}
+
+impl tower_service::Service<Uri> for Connector {
+    type Response = Link;
+    type Error = BoxError;
+    type Future = BoxFuture<'static, Result<Link, BoxError>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// The route decides where to connect, never the request.
+    fn call(&mut self, _: Uri) -> Self::Future {
+        Box::pin(self.0.clone().connect())
+    }
+}
+
+/// Why an allowed connection or request came to nothing.
+pub(super) enum Failure {
+    Denied(Denied),
+    Unreachable(String),
+}
+
+impl Failure {
+    pub fn new(error: &(dyn Error + 'static), rule: &Rule, target: &Target) -> Self {
+        let subject = format!("{}:{}", target.host, target.port);
+        let causes = || std::iter::successors(Some(error), |&error| error.source());
+        if let Some(special @ DialError::Special(_)) = causes().find_map(<dyn Error>::downcast_ref) {
+            let fix =
+                format!("if that is right, give rule \"{}\" `private_ranges` or `connect_to`", rule.name);
+            return Self::Denied(Denied { subject, rule: format!("{special}; {fix}") });
+        }
+        let cause = causes().last().unwrap_or(error).to_string();
+        let is_untrusted = ["UnknownIssuer", "BadSignature"].iter().any(|error| cause.contains(error));
+        let fix = if is_untrusted { "; if the server is yours, add its authority to `ca_files`" } else { "" };
+        Self::Unreachable(format!("the gateway cannot reach {subject}: {cause}{fix}"))
+    }
+
+    pub fn report(&self, open: &Open) {
+        match self {
+            Self::Denied(denied) => open.deny(denied),
+            Self::Unreachable(why) => open.note(why),
+        }
+    }
+}
+
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
+pub(super) struct Link {
+    stream: TokioIo<Box<dyn Stream>>,
+    to_proxy: bool,
+    http2: bool,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Connection for Link {
+    fn connected(&self) -> Connected {
+        let connected = Connected::new().proxy(self.to_proxy);
+        if self.http2 { connected.negotiated_h2() } else { connected }
+    }
+}
+
+impl Read for Link {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: ReadBufCursor<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, buf)
+    }
+}
+
+impl Write for Link {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(cx, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write_vectored(cx, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
