@@ -1,0 +1,61 @@
+//! No way out but the policy: the gateway, probed from inside real containers.
+#![allow(clippy::unwrap_used, reason = "a helper that cannot do its work fails the test")]
+
+mod credentials;
+mod dialler;
+mod limits;
+mod modes;
+mod proxy;
+mod rules;
+mod streams;
+
+use connect_tests::server::Authority;
+use connect_tests::upstream::{Upstream, site, trusted_authority};
+use connect_tests::{Ran, World};
+
+/// `status URL…` prints a response's status, and `same A B` fails the phase unless they are equal.
+const PRELUDE: &str = r#"set -eu
+status() { curl -sS -o /dev/null -w '%{http_code}' "$@"; }
+same() { [ "$1" = "$2" ] || { echo "expected $2, got $1"; exit 1; }; }
+fails() { if "$@"; then echo "succeeded: $*"; exit 1; fi; }
+"#;
+
+/// A machine, and a TLS site that has a certificate for every name in these tests.
+struct Scene {
+    world: World,
+    authority: Authority,
+    site: Upstream,
+}
+
+const NAMES: &[&str] = &["site.test", "other.test", "unlisted.test", "*.wild.test"];
+
+impl Scene {
+    /// `config` is added to `connectd.toml`.
+    fn new(config: &str) -> Self {
+        let world = World::new();
+        let authority = trusted_authority(&world, config);
+        Self { site: Upstream::tls(site::router(), &authority.issue(NAMES)), world, authority }
+    }
+
+    /// Gives the policy these rules, all named "web" and leading to the site.
+    fn allow(&self, rules: &[&str]) {
+        let table = |keys: &&str| format!("[[egress]]\nname = 'web'\n{}\n{keys}\n", self.site.connect_to());
+        self.world.policy(&rules.iter().map(table).collect::<String>());
+    }
+
+    /// Runs a script in a phase that asks for "web".
+    fn run(&self, script: &str) -> Ran {
+        self.world.run(&phase(script))
+    }
+}
+
+fn phase(script: &str) -> String {
+    World::script_phase(&format!("{PRELUDE}{script}"), "egress = ['web']\nlimits.timeout = '3m'")
+}
+
+/// The rules that the denials of `subject` name.
+fn reasons(ran: &Ran, subject: &str) -> String {
+    let denials =
+        ran.result["denials"].as_array().unwrap().iter().filter(|denial| denial["subject"] == subject);
+    denials.map(|denial| format!("{}\n", denial["rule"].as_str().unwrap())).collect()
+}
