@@ -3,11 +3,14 @@
 
 pub mod fleet;
 pub mod git_server;
+pub mod images;
 mod process;
 pub mod provider;
+mod ran;
 pub mod server;
 pub mod upstream;
 mod world;
 
-pub use process::{Running, binary, eventually, succeed};
-pub use world::{BASE_POLICY, Ran, World};
+pub use process::{Running, as_root, binary, eventually, succeed};
+pub use ran::Ran;
+pub use world::{AWAIT_RELEASE, BASE_POLICY, World};

@@ -60,3 +60,10 @@ impl Drop for Running {
         drop(self.0.wait());
     }
 }
+
+/// A command that runs as root, through sudo if need be.
+pub fn as_root(program: &str) -> Command {
+    let mut command = Command::new(if nix::unistd::geteuid().is_root() { "env" } else { "sudo" });
+    command.arg(program);
+    command
+}

@@ -49,6 +49,7 @@ impl Authority {
 }
 
 impl Identity {
+    #[allow(deprecated, reason = "the workspace has one crypto backend")]
     pub fn server_config(&self, protocols: &[&str]) -> Arc<ServerConfig> {
         let chain = vec![CertificateDer::from_pem_slice(self.certificate.as_bytes()).unwrap()];
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap();

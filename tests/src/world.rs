@@ -1,14 +1,15 @@
 //! One test's machine: a configuration, a policy, a state folder and a git remote.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{binary, succeed};
+use crate::{Ran, binary, eventually, succeed};
 
 /// Top-level keys only, so that a test can put more keys or tables after it.
 pub const BASE_POLICY: &str = r#"
@@ -16,6 +17,9 @@ images = ["localhost/connectd-base", "localhost/connectd-test-*"]
 models = ["main/*"]
 tools = ["read", "search", "edit", "shell", "delegate"]
 "#;
+
+/// For a script: says that it is ready, and waits for [`World::release`].
+pub const AWAIT_RELEASE: &str = "echo ready; until [ -e /inbox/release ]; do sleep 0.05; done";
 
 pub struct World {
     folder: TempDir,
@@ -135,6 +139,57 @@ impl World {
         format!("name = \"probe\"\ntools = [\"shell\", \"edit\"]\nrun = {}\n{more}", Value::from(script))
     }
 
+    /// Runs a phase as a user who may use the engine and is not root. The world then belongs to that user.
+    pub fn run_unprivileged(&self, phase: &str, arguments: &[&str]) -> Ran {
+        let (mut command, out) = self.run_command(phase, &self.remote_url());
+        command.args(arguments);
+        if nix::unistd::geteuid().is_root() {
+            let program = self.path("connectd");
+            fs::copy(command.get_program(), &program).unwrap();
+            succeed(Command::new("chown").args(["-R", "23456:23456"]).arg(self.root()));
+            let group = format!("--groups={}", fs::metadata("/var/run/docker.sock").unwrap().gid());
+            let arguments: Vec<_> = command.get_args().map(ToOwned::to_owned).collect();
+            command = Command::new("setpriv");
+            command.args(["--reuid=23456", "--regid=23456", &group]).arg(program).args(arguments);
+            command.current_dir(self.root()).env("HOME", self.root());
+        }
+        Ran::new(command.output().unwrap(), out)
+    }
+
+    /// Starts `command` and returns once its phase has printed `ready`. The closure waits for the end.
+    pub fn begin(
+        &self,
+        (mut command, out): (Command, PathBuf),
+    ) -> (nix::unistd::Pid, impl FnOnce() -> Ran + use<>) {
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let logs = || fs::read_dir(self.path("state/attempts")).into_iter().flatten().flatten();
+        let is_ready = |attempt: fs::DirEntry| {
+            fs::read_to_string(attempt.path().join("log")).is_ok_and(|log| log.contains("ready"))
+        };
+        eventually("the phase to be ready", || logs().any(is_ready).then_some(()));
+        (nix::unistd::Pid::from_raw(child.id().cast_signed()), move || {
+            Ran::new(child.wait_with_output().unwrap(), out)
+        })
+    }
+
+    /// [`Self::begin`] for a script.
+    pub fn begin_script(
+        &self,
+        script: &str,
+        arguments: &[&str],
+    ) -> (nix::unistd::Pid, impl FnOnce() -> Ran + use<>) {
+        let (mut command, out) = self.run_command(&Self::script_phase(script, ""), &self.remote_url());
+        command.args(arguments);
+        self.begin((command, out))
+    }
+
+    /// Lets the running scripts that end in [`AWAIT_RELEASE`] finish.
+    pub fn release(&self) {
+        for attempt in fs::read_dir(self.path("state/attempts")).unwrap() {
+            fs::write(attempt.unwrap().path().join("inbox/release"), "").unwrap();
+        }
+    }
+
     /// The ids of this world's containers, running or not.
     pub fn containers(&self) -> Vec<String> {
         let label = format!("label=connectd.state={}", self.path("state").display());
@@ -145,9 +200,13 @@ impl World {
     #[track_caller]
     pub fn assert_nothing_left(&self) {
         assert_eq!(self.containers(), Vec::<String>::new(), "containers were left behind");
-        let attempts = fs::read_dir(self.path("state/attempts")).into_iter().flatten();
+        let folders = ["state/attempts", "state/trash"].map(|name| fs::read_dir(self.path(name)));
+        let attempts = folders.into_iter().flatten().flatten();
         let left: Vec<_> = attempts.map(|entry| entry.unwrap().path()).collect();
         assert!(left.is_empty(), "folders were left behind: {left:?}");
+        let label = format!("label=connectd.state={}", self.path("state").display());
+        let volumes = succeed(Command::new("docker").args(["volume", "ls", "-q", "--filter", &label]));
+        assert_eq!(volumes, "", "volumes were left behind");
     }
 }
 
@@ -155,7 +214,7 @@ impl Drop for World {
     fn drop(&mut self) {
         // Only a test that failed half-way has any.
         if std::thread::panicking() {
-            let remove = "docker ps -aq --filter \"label=connectd.state=$0\" | xargs -r docker rm -f";
+            let remove = "docker ps -aq --filter \"label=connectd.state=$0\" | xargs -r docker rm -fv";
             drop(Command::new("sh").args(["-c", remove]).arg(self.path("state")).output());
         }
     }
@@ -166,77 +225,4 @@ fn git(folder: &Path) -> Command {
     command.current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
     command.args(["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "safe.directory=*"]);
     command
-}
-
-/// What one `connectd run` left. Its `Debug` form shows all of it, for assertion messages.
-#[derive(Debug)]
-pub struct Ran {
-    pub code: Option<i32>,
-    pub result: Value,
-    pub log: String,
-    pub stderr: String,
-    pub out: PathBuf,
-}
-
-impl Ran {
-    pub fn new(output: Output, out: PathBuf) -> Self {
-        Self {
-            code: output.status.code(),
-            result: serde_json::from_slice(&output.stdout).unwrap_or_default(),
-            log: fs::read_to_string(out.join("log")).unwrap_or_default(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-            out,
-        }
-    }
-
-    #[track_caller]
-    pub fn completed(self) -> Self {
-        assert_eq!((self.code, self.result["outcome"].as_str()), (Some(0), Some("completed")), "{self:#?}");
-        self
-    }
-
-    /// Asserts that the attempt started and failed with `reason`.
-    #[track_caller]
-    pub fn failed(self, reason: &str) -> Self {
-        assert_eq!((self.code, self.result["reason"]["code"].as_str()), (Some(1), Some(reason)), "{self:#?}");
-        self
-    }
-
-    /// Asserts that the attempt was refused before its start, with a message that has `text`.
-    #[track_caller]
-    pub fn refused(self, text: &str) -> Self {
-        assert!(self.code == Some(2) && self.message().contains(text), "expected {text:?}: {self:#?}");
-        self
-    }
-
-    pub fn message(&self) -> &str {
-        self.result["reason"]["message"].as_str().unwrap_or_default()
-    }
-
-    #[track_caller]
-    pub fn commit(&self) -> &str {
-        self.result["commit"].as_str().unwrap_or_else(|| panic!("no commit: {self:#?}"))
-    }
-
-    #[track_caller]
-    pub fn artefact(&self, name: &str) -> String {
-        let bytes = fs::read(self.out.join("artefacts").join(name));
-        String::from_utf8_lossy(&bytes.unwrap_or_else(|_| panic!("no artefact {name}: {self:#?}")))
-            .into_owned()
-    }
-
-    pub fn artefact_names(&self) -> Vec<&str> {
-        self.result["artefacts"].as_array().unwrap().iter().map(|a| a["path"].as_str().unwrap()).collect()
-    }
-
-    /// The subjects of the denials of one kind.
-    pub fn denied(&self, kind: &str) -> Vec<&str> {
-        let of_kind =
-            self.result["denials"].as_array().unwrap().iter().filter(|denial| denial["kind"] == kind);
-        of_kind.map(|denial| denial["subject"].as_str().unwrap()).collect()
-    }
-
-    pub fn receipt(&self) -> Value {
-        serde_json::from_slice(&fs::read(self.out.join("receipt.json")).unwrap()).unwrap()
-    }
 }

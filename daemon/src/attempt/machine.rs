@@ -2,10 +2,12 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use connect_policy::Id;
 use connect_protocol::{Reason, ReasonCode};
+use nix::unistd::{User, geteuid};
 use tokio_util::task::TaskTracker;
 
 use crate::config::Config;
@@ -38,6 +40,20 @@ impl Machine {
                 );
                 Reason::new(ReasonCode::Host, message)
             })?;
+        // Root's files in a service's folder would be of no use to the service, and in its way.
+        let owner = fs::metadata(&config.state_dir)
+            .map(|folder| folder.uid())
+            .ok()
+            .filter(|&uid| uid != geteuid().as_raw());
+        if let Some(uid) = owner {
+            let name =
+                User::from_uid(uid.into()).ok().flatten().map_or(format!("'#{uid}'"), |user| user.name);
+            let message = format!(
+                "{} belongs to {name}; use `sudo -u {name}`, or set CONNECTD_STATE_DIR to another folder",
+                config.state_dir.display()
+            );
+            return Err(Reason::new(ReasonCode::Host, message));
+        }
         let net = Net::new(&config).map_err(|error| Reason::new(ReasonCode::Host, error))?;
         Ok(Self { cache: Cache::new(&config.state_dir), config, net, chores: TaskTracker::new() })
     }

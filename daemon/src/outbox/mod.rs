@@ -43,6 +43,8 @@ impl Artefacts {
         for (path, bytes) in files {
             if path.as_str().split('/').next() == Some(PATCH) || path.as_str().starts_with("summary.md/") {
                 skip(path.as_str(), "connectd writes a file of that name itself; use another");
+            } else if secrets::masker().text(path.as_str()) != path.as_str() {
+                skip(path.as_str(), "its name holds a secret");
             } else if bytes > room {
                 skip(path.as_str(), &format!("its {bytes} bytes do not fit in `limits.outbox` ({limit})"));
             } else {

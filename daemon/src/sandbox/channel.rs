@@ -215,3 +215,72 @@ fn receive(socket: impl AsFd, room: &mut [u8], descriptors: &mut VecDeque<OwnedF
     }
     Ok(received.bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsRawFd;
+
+    use connect_shim::encode;
+    use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
+    use tokio::net::UnixStream;
+
+    use super::*;
+    use crate::journal::Journal;
+
+    /// Why the daemon stops listening to a shim that does `act` and hangs up, and what it has recorded.
+    async fn hear(act: impl FnOnce(std::os::unix::net::UnixStream) + Send + 'static) -> (String, Events) {
+        let state = tempfile::tempdir().unwrap();
+        let events =
+            Events::new(&Journal::create(state.path(), &"a".parse().unwrap()).unwrap(), Box::new(()))
+                .unwrap();
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+        ours.set_nonblocking(true).unwrap();
+        let (reading, writing) = UnixStream::from_std(ours).unwrap().into_split();
+        std::thread::spawn(move || act(theirs));
+        let error = Channel::new(writing).0.listen(Frames::new(reading), &events, &Limits::default()).await;
+        (error.to_string(), events)
+    }
+
+    async fn hear_bytes(bytes: Vec<u8>) -> (String, Events) {
+        hear(move |mut socket| drop(io::Write::write_all(&mut socket, &bytes))).await
+    }
+
+    #[tokio::test]
+    async fn what_breaks_the_protocol_ends_the_conversation() {
+        for (bytes, why) in [
+            (u32::MAX.to_be_bytes().to_vec(), "a message above 1 MiB"),
+            (encode(&"[".repeat(100_000), &[]), "a malformed message"),
+            (encode(&FromShim::Exited { id: 7, status: 0 }, &[]), "an answer to no question"),
+            (encode(&FromShim::Opened { id: 0 }, &[]), "no descriptor"),
+            (encode(&FromShim::Ready, &[]), "a second greeting"),
+        ] {
+            assert_eq!(hear_bytes(bytes).await.0, why);
+        }
+        let flood = |socket: std::os::unix::net::UnixStream| {
+            let (frame, rights) =
+                (encode(&FromShim::Unlinked { bytes: 0, complete: true }, &[]), [io::stdin().as_raw_fd()]);
+            let send = || {
+                sendmsg::<()>(
+                    socket.as_raw_fd(),
+                    &[io::IoSlice::new(&frame)],
+                    &[ControlMessage::ScmRights(&rights)],
+                    MsgFlags::MSG_NOSIGNAL,
+                    None,
+                )
+            };
+            while send().is_ok() {}
+        };
+        assert_eq!(hear(flood).await.0, "descriptors that nobody asked for");
+    }
+
+    #[tokio::test]
+    async fn a_flood_is_slowed_and_its_record_bounded() {
+        let refusals = (0..300).flat_map(|n| encode(&FromShim::Refused { program: n.to_string() }, &[]));
+        let reports =
+            encode(&FromShim::Unlinked { bytes: 0, complete: true }, &[]).repeat(2 * FRAMES_A_SECOND);
+        let began = Instant::now();
+        let (_, events) = hear_bytes(refusals.chain(reports).collect()).await;
+        assert!(began.elapsed() >= Duration::from_secs(2));
+        assert_eq!((events.tally().denials.len(), events.tally().omitted), (200, 100));
+    }
+}

@@ -130,3 +130,46 @@ fn spellings(secret: &str) -> Vec<String> {
     }
     all
 }
+
+#[cfg(test)]
+mod tests {
+    use base64::engine::general_purpose::STANDARD;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 200, ..Default::default() })]
+
+        /// Two letters only, so that secrets overlap each other and themselves.
+        #[test]
+        fn exactly_the_secrets_are_masked_however_the_input_is_cut(
+            secrets in prop::collection::vec("[ab]{6,8}", 1..4),
+            text in "[ab]{0,80}",
+            piece in 1..12usize,
+        ) {
+            let mut expected = text.clone().into_bytes();
+            for (start, secret) in (0..text.len()).flat_map(|start| secrets.iter().map(move |secret| (start, secret))) {
+                if text[start..].starts_with(secret) {
+                    expected[start..start + secret.len()].fill(b'*');
+                }
+            }
+            let mut stream = Masker::new(&secrets).stream();
+            let mut masked: Vec<u8> = text.as_bytes().chunks(piece).flat_map(|chunk| stream.push(chunk)).collect();
+            masked.extend(stream.finish());
+            prop_assert_eq!(masked, expected);
+        }
+
+        #[test]
+        fn base64_of_a_secret_is_masked_at_any_offset(secret in "[!-~]{12,40}", before in "[ -~]{0,7}", after in "[ -~]{0,7}") {
+            let masked = Masker::new([&secret]).text(&STANDARD.encode(format!("{before}{secret}{after}")));
+            prop_assert!(masked.matches('*').count() >= secret.len() * 4 / 3 - 2, "{masked}");
+        }
+    }
+
+    #[test]
+    fn each_line_of_a_key_is_masked_by_itself() {
+        assert_eq!(Masker::new(["first line\nsecond line"]).text("> second line\n"), "> ***********\n");
+    }
+}

@@ -1,0 +1,50 @@
+//! Small images for single tests.
+
+use std::process::Command;
+
+use crate::succeed;
+
+/// An image that is removed when this is dropped.
+pub struct Image(pub String);
+
+impl Image {
+    fn named() -> Self {
+        Self(format!("localhost/connectd-test-{:08x}", rand::random::<u32>()))
+    }
+
+    /// Runs `script` in an empty folder, which becomes the image. `settings` are Dockerfile lines.
+    pub fn from_script(script: &str, settings: &[&str]) -> Self {
+        let (image, root) = (Self::named(), tempfile::tempdir().unwrap());
+        // The label keeps two such images from being one and the same.
+        let pipeline =
+            format!("set -e; chmod 755 .; {script}\ntar -c --owner=0 --group=0 . | docker import \"$@\"");
+        let label = format!("LABEL name={}", image.0);
+        let changes =
+            settings.iter().copied().chain([label.as_str()]).flat_map(|setting| ["--change", setting]);
+        succeed(
+            Command::new("sh")
+                .args(["-c", &pipeline, "sh"])
+                .args(changes)
+                .args(["-", &image.0])
+                .current_dir(&root),
+        );
+        image
+    }
+
+    /// BusyBox and nothing else: no C library, no users.
+    pub fn busybox(script: &str, settings: &[&str]) -> Self {
+        let install = "mkdir bin; cp /bin/busybox bin; for name in $(bin/busybox --list); do [ -e bin/$name ] || ln -s busybox bin/$name; done";
+        Self::from_script(&format!("{install}\n{script}"), settings)
+    }
+
+    /// The line that selects it in a phase.
+    pub fn key(&self) -> String {
+        format!("image = \"{}\"\n", self.0)
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        drop(Command::new("docker").args(["rmi", &self.0]).output());
+    }
+}
