@@ -98,10 +98,7 @@ async fn forward(
     let masker = rewrite(open, rule, target, &mut request, wants_websocket)?;
 
     let meter = open.meters.get(rule, &target.host);
-    let sent = open.upstreams.client(rule, &target.host, http2, &meter).request(request).await;
-    if !sent.as_ref().is_err_and(|error| error.is_connect()) {
-        meter.count();
-    }
+    let sent = open.upstreams.send(rule, &target.host, http2, &meter, request).await;
     let mut response = sent.map_err(|error| failed(&error))?;
     let unusable = |why: &str| failed(&io::Error::other(why));
     if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {

@@ -10,6 +10,7 @@ mod dns;
 mod echo;
 mod exchange;
 mod headers;
+mod link;
 mod meter;
 mod names;
 mod relay;

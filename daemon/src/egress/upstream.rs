@@ -2,24 +2,23 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::io::{self, IoSlice};
-use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use bytes::Bytes;
 use connect_policy::egress::{Denied, HostName, Mode, Rule, Target};
 use futures_util::future::BoxFuture;
-use http::Uri;
-use hyper::body::Incoming;
-use hyper::rt::{Read, ReadBufCursor, Write};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::{Connected, Connection};
+use http::{Request, Response, Uri};
+use http_body_util::{Either, Empty};
+use hyper::body::{Body, Incoming};
+use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{AsyncRead, AsyncWrite, BufReader};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::io::BufReader;
+use tokio::sync::Semaphore;
 use tokio_rustls::TlsConnector;
 
+use super::link::Link;
 use super::meter::{Meter, Metered};
 use super::tasks::Tasks;
 use super::{MAX_CONNECTIONS, MAX_REQUESTS, Open, route};
@@ -30,9 +29,11 @@ const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(30);
 const KEEP_IDLE: Duration = Duration::from_secs(30);
 /// rustls alone would read 4 KiB at a time.
 const READ_BUFFER: usize = 128 * 1024;
+const REPEATS: usize = 2;
 const STREAM_WINDOW: u32 = 1 << 20;
 
 type BoxError = Box<dyn Error + Send + Sync>;
+type Pool = Client<Connector, Either<Incoming, Empty<Bytes>>>;
 
 /// A connection serves only the rule under which its address was checked.
 type Key = (String, Route, bool);
@@ -41,23 +42,46 @@ pub(super) struct Upstreams {
     net: Net,
     tasks: Tasks,
     room: Arc<Semaphore>,
-    clients: Mutex<HashMap<Key, Client<Connector, Incoming>>>,
+    pools: Mutex<HashMap<Key, Pool>>,
 }
 
 impl Upstreams {
     pub fn new(net: &Net, tasks: &Tasks) -> Self {
         let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        Self { net: net.clone(), tasks: tasks.clone(), room, clients: Mutex::default() }
+        Self { net: net.clone(), tasks: tasks.clone(), room, pools: Mutex::default() }
     }
 
-    /// HTTP/2 is offered to the server only for a client that speaks it: WebSockets need HTTP/1.1.
-    pub fn client(
+    /// A server may close a kept-alive connection just as a request sets out. Connected directly, the
+    /// client would notice and send it again, so the gateway does where that is safe.
+    pub async fn send(
         &self,
         rule: &Rule,
         host: &HostName,
         http2: bool,
         meter: &Arc<Meter>,
-    ) -> Client<Connector, Incoming> {
+        request: Request<Incoming>,
+    ) -> Result<Response<Incoming>, legacy::Error> {
+        let (pool, (head, body)) = (self.pool(rule, host, http2, meter), request.into_parts());
+        let mut sent;
+        if head.method.is_safe() && body.is_end_stream() {
+            let again = || pool.request(Request::from_parts(head.clone(), Either::Right(Empty::new())));
+            sent = again().await;
+            for _ in 0..REPEATS {
+                if sent.as_ref().is_err_and(|error| !error.is_connect()) {
+                    sent = again().await;
+                }
+            }
+        } else {
+            sent = pool.request(Request::from_parts(head, Either::Left(body))).await;
+        }
+        if !sent.as_ref().is_err_and(legacy::Error::is_connect) {
+            meter.count();
+        }
+        sent
+    }
+
+    /// HTTP/2 is offered to the server only for a client that speaks it: WebSockets need HTTP/1.1.
+    fn pool(&self, rule: &Rule, host: &HostName, http2: bool, meter: &Arc<Meter>) -> Pool {
         let new = |(_, route, _): &Key| {
             let dialling = Dialling {
                 net: self.net.clone(),
@@ -77,8 +101,8 @@ impl Upstreams {
                 .http2_initial_connection_window_size(STREAM_WINDOW * MAX_REQUESTS as u32)
                 .build(Connector(Arc::new(dialling)))
         };
-        let mut clients = self.clients.lock().expect("no panic while the clients are held");
-        clients.entry((rule.name.clone(), route(rule, host), http2)).or_insert_with_key(new).clone()
+        let mut pools = self.pools.lock().expect("no panic while the pools are held");
+        pools.entry((rule.name.clone(), route(rule, host), http2)).or_insert_with_key(new).clone()
     }
 }
 
@@ -153,59 +177,5 @@ impl Failure {
             Self::Denied(denied) => open.deny(denied),
             Self::Unreachable(why) => open.note(why),
         }
-    }
-}
-
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
-
-pub(super) struct Link {
-    stream: TokioIo<Box<dyn Stream>>,
-    to_proxy: bool,
-    http2: bool,
-    _turn: OwnedSemaphorePermit,
-}
-
-impl Connection for Link {
-    fn connected(&self) -> Connected {
-        let connected = Connected::new().proxy(self.to_proxy);
-        if self.http2 { connected.negotiated_h2() } else { connected }
-    }
-}
-
-impl Read for Link {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: ReadBufCursor<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buf)
-    }
-}
-
-impl Write for Link {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(cx, bytes)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(cx, slices)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }

@@ -123,3 +123,44 @@ fn proxy_url(proxy: &Proxy) -> Result<SecretString, NetError> {
 /// The same encoding as the mask knows.
 const UNRESERVED: &percent_encoding::AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncBufReadExt, BufReader};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_daemons_own_calls_log_in_at_the_proxy() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let password = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&password, "p@ss/w:rd\n").unwrap();
+        let (address, file) = (listener.local_addr().unwrap(), password.path().display());
+        let settings =
+            format!("[proxy]\nurl = 'http://{address}'\nusername = 'me'\npassword_file = '{file}'");
+        let client =
+            Net::new(&toml::from_str(&settings).unwrap()).unwrap().http_client().unwrap().build().unwrap();
+
+        let proxy = async {
+            let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();
+            let mut head = Vec::new();
+            while let Some(line) = lines.next_line().await.unwrap().filter(|line| !line.is_empty()) {
+                head.push(line);
+            }
+            head
+        };
+        let (head, _) = tokio::join!(proxy, client.get("https://models.test/").send());
+        assert_eq!(head[0], "CONNECT models.test:443 HTTP/1.1");
+        assert!(head.iter().any(|line| line.ends_with(": Basic bWU6cEBzcy93OnJk")), "{head:?}");
+    }
+
+    #[test]
+    fn a_ca_file_without_certificates_is_refused_at_the_start() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let config = Config { ca_files: vec![file.path().into()], ..Config::default() };
+        assert!(Net::new(&config).is_err_and(|error| error.to_string().contains("PEM")));
+        let certificate = rcgen::generate_simple_self_signed(["a.test".to_owned()]).unwrap().cert.pem();
+        std::fs::write(&file, format!("\u{feff}{}", certificate.replace('\n', "\r\n"))).unwrap();
+        assert!(Net::new(&config).is_ok());
+    }
+}

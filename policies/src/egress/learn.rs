@@ -75,12 +75,10 @@ pub fn learn(denials: &[Denied]) -> String {
     // For each host and port, the methods used on each path.
     let mut places = BTreeMap::<Vec<String>, BTreeMap<String, BTreeSet<Method>>>::new();
     let (mut hosts, mut comments) = (BTreeSet::new(), BTreeSet::new());
-    for denial in denials {
-        let says_more =
-            |other: &Denied| other.subject.split_once(':').is_some_and(|(h, _)| h == denial.subject);
-        if denials.iter().any(says_more) {
-            continue;
-        }
+    // A lookup says less than the request that followed it.
+    let reached: BTreeSet<_> =
+        denials.iter().filter_map(|denial| Some(denial.subject.split_once(':')?.0)).collect();
+    for denial in denials.iter().filter(|denial| !reached.contains(denial.subject.as_str())) {
         let Some(wanted) = Wanted::named_by(denial) else {
             comments.insert(format!("# {}\n", denial.to_string().replace(char::is_control, " ")));
             continue;

@@ -1,5 +1,6 @@
 //! Nothing is held back, in either direction. Each test would hang, not slow down, if something were.
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
 use http::Version;
@@ -88,4 +89,30 @@ fn websockets_are_relayed_and_masked() {
     let keys = "image = 'localhost/connectd-test-toolchains'\negress = ['web']\nlimits.timeout = '3m'";
     let ran = scene.world.script(&script, keys).completed();
     assert!(ran.log.contains(&format!("welcome, nobody\nwelcome, Bearer {}\n", "#".repeat(19))), "{ran:#?}");
+}
+
+#[test]
+fn only_a_safe_request_is_repeated_when_a_kept_alive_connection_closes() {
+    // Answers the first request of each connection, and hangs up at the second.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, (seen, requests)) = (listener.local_addr().unwrap(), std::sync::mpsc::channel());
+    std::thread::spawn(move || {
+        for stream in listener.incoming().map(Result::unwrap) {
+            let mut lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            for answer in ["HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", ""] {
+                let head: Vec<_> = lines.by_ref().take_while(|line| !line.is_empty()).collect();
+                seen.send(head[0].replace(" HTTP/1.1", "")).unwrap();
+                (&stream).write_all(answer.as_bytes()).unwrap();
+            }
+        }
+    });
+    let scene = Scene::new("");
+    scene.world.policy(&format!(
+        "[[egress]]\nname = 'web'\nhost = 'site.test'\nport = 80\nconnect_to = '{address}'"
+    ));
+    let script = "same $(status http://site.test/a) 200
+                  same $(status http://site.test/b) 200
+                  same $(status -X POST http://site.test/c) 502";
+    scene.run(script).completed();
+    assert_eq!(Vec::from_iter(requests.try_iter()), ["GET /a", "GET /b", "GET /b", "POST /c"]);
 }

@@ -57,14 +57,10 @@ impl Registry {
     /// The server would accept the upload that `script` tries.
     #[track_caller]
     fn cannot_publish(&self, script: &str) {
-        let before = self.server.lines().len();
         let ran = self.run(&format!("origin={ORIGIN}\n{script}")).failed("exit");
         assert!(ran.result["denials"].to_string().contains("downloads from its `urls`"), "{ran:#?}");
-        assert!(
-            self.server.lines()[before..]
-                .iter()
-                .all(|line| line.starts_with("GET") && !line.contains("receive"))
-        );
+        let uploads = |line: &&String| line.starts_with("PUT") || line.contains("git-receive-pack");
+        assert_eq!(self.server.lines().iter().find(uploads), None);
     }
 }
 
