@@ -1,6 +1,8 @@
 //! Hosts, ports, methods and paths, and what a denial says.
 
+use connect_tests::provider::{self, Api, Provider, Reply};
 use connect_tests::succeed;
+use serde_json::json;
 
 use crate::{Scene, reasons};
 
@@ -137,4 +139,23 @@ fn learnt_rules_allow_what_was_denied() {
     scene.world.policy(&learnt.replace("[[egress]]", &format!("[[egress]]\n{}", scene.site.connect_to())));
     scene.world.run(&phase("egress = ['other.test', 'site.test']")).completed();
     assert_eq!(scene.site.lines(), ["POST /orders", "GET /docs"]);
+}
+
+#[test]
+fn the_model_is_told_which_rule_to_add() {
+    let call = Reply::call("shell", json!({"command": "curl -sf https://unlisted.test/notes"}));
+    let (provider, scene) = (Provider::script([call, Reply::text("done")]), Scene::new(""));
+    scene.world.config(&provider.config(&scene.world, Api::Messages));
+    scene.allow(&["host = 'site.test'"]);
+    scene.world.run(&provider::phase(&["shell"], "egress = ['web']")).completed();
+    let told = provider.tool_results().concat();
+    assert!(told.contains(r#"{ host = "unlisted.test", methods = ["GET"], paths = ["/notes"] }"#), "{told}");
+}
+
+#[test]
+fn egress_works_beside_a_list_of_commands() {
+    let scene = Scene::new("");
+    scene.allow(&["host = 'site.test'"]);
+    let ran = scene.world.script("curl -sSf https://site.test/", "egress = ['web']\ncommands = ['curl']");
+    assert!(ran.completed().log.contains("hello"));
 }
