@@ -1,36 +1,111 @@
-//! A design: phases that run in order.
+//! A design: phases, and the ways from one to the next.
 
-use std::collections::HashSet;
+mod check;
+mod keys;
+
+use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::keys::{Approval, OnFailure, Reviewer, Trigger};
 use crate::document::{self, Mistakes};
-use crate::{Name, Phase};
+use crate::{Name, Phase, PhaseName, Usd};
 
-const MAX_PHASES: usize = 100;
+/// The verdict that continues in order, unless `next` sends it elsewhere.
+pub const APPROVED: &str = "approved";
+
+/// The target that ends a run as shipped. No phase may have this name.
+const END: &str = "end";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Design {
     pub name: Name,
+    /// The most that one run may spend on models.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget_usd: Option<Usd>,
     #[serde(rename = "phase")]
     pub phases: Vec<Phase>,
+}
+
+/// A way out of a phase.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    /// To the next phase, or to a group's next item.
+    InOrder,
+    To(usize),
+    End,
 }
 
 impl Design {
     pub fn parse(text: &str) -> Result<Self, Mistakes> {
         let design: Self = document::parse(text)?;
-        if !(1..=MAX_PHASES).contains(&design.phases.len()) {
-            return Err(format!("a design needs 1 to {MAX_PHASES} [[phase]] tables").into());
-        }
-        let mut names = HashSet::new();
-        for phase in &design.phases {
-            phase.work()?;
-            if !names.insert(&phase.name) {
-                return Err(format!("two phases are named `{}`; rename one", phase.name).into());
-            }
-        }
+        check::check(&design)?;
         Ok(design)
+    }
+
+    pub fn index(&self, name: &str) -> Option<usize> {
+        self.phases.iter().position(|phase| phase.name.as_str() == name)
+    }
+
+    /// Where a follow-up run starts.
+    pub fn entry_for(&self, trigger: Trigger) -> Option<usize> {
+        self.phases.iter().position(|phase| phase.on_event == Some(trigger))
+    }
+
+    /// The phase after `at`. One for follow-ups that stands behind a delivery is not part of the first run.
+    pub fn following(&self, at: usize) -> Option<usize> {
+        let for_follow_ups = self.phases.get(at + 1)?.on_event.is_some() && self.phases[at].deliver.is_some();
+        (!for_follow_ups).then_some(at + 1)
+    }
+
+    /// The phases that repeat together with `at`; `None` if it has no `for_each`.
+    pub fn group(&self, at: usize) -> Option<Range<usize>> {
+        let list = self.phases[at].for_each.as_ref()?;
+        let member = |phase: &&Phase| phase.for_each.as_ref() == Some(list);
+        let before = self.phases[..at].iter().rev().take_while(member).count();
+        Some(at - before..at + self.phases[at..].iter().take_while(member).count())
+    }
+
+    /// Where `verdict` leads from the phase `at`; `None` if the design does not know the verdict.
+    pub fn on_verdict(&self, at: usize, verdict: Option<&str>) -> Option<Route> {
+        let phase = &self.phases[at];
+        let Some(next) = &phase.next else { return Some(Route::InOrder) };
+        // A command that succeeds has approved. A model that gives no verdict has not.
+        let verdict = verdict.or(phase.model.is_none().then_some(APPROVED))?;
+        match next.iter().find(|(known, _)| known.as_str().eq_ignore_ascii_case(verdict)) {
+            Some((_, target)) => self.route(at, target),
+            None => verdict.eq_ignore_ascii_case(APPROVED).then_some(Route::InOrder),
+        }
+    }
+
+    /// Where a failure leads once the retries are used up; `None` halts.
+    pub fn on_failure(&self, at: usize) -> Option<Route> {
+        match self.phases[at].on_failure.as_ref()? {
+            OnFailure::Halt | OnFailure::Retry => None,
+            OnFailure::Skip => Some(Route::InOrder),
+            OnFailure::Goto(target) => self.route(at, target),
+        }
+    }
+
+    pub fn retries(&self, at: usize) -> u8 {
+        let phase = &self.phases[at];
+        phase.retries.unwrap_or(if phase.on_failure == Some(OnFailure::Retry) { 2 } else { 0 })
+    }
+
+    /// Every way out of the phase `at`.
+    pub fn routes(&self, at: usize) -> impl Iterator<Item = Route> {
+        let listed = self.phases[at].next.iter().flatten().filter_map(move |(_, to)| self.route(at, to));
+        listed.chain(self.on_verdict(at, Some(APPROVED))).chain(self.on_failure(at))
+    }
+
+    fn route(&self, from: usize, target: &PhaseName) -> Option<Route> {
+        if target.as_str() == END {
+            return Some(Route::End);
+        }
+        let to = self.index(target.as_str())?;
+        // Naming the phase behind a group must not skip the group's remaining items.
+        Some(if self.following(from) == Some(to) { Route::InOrder } else { Route::To(to) })
     }
 }

@@ -2,11 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::num::NonZeroU8;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ArtefactPath, Command, EnvName, ImageRef, LimitRequest, ModelRef, Name, PathPattern, PhaseName};
+use crate::{
+    Approval, ArtefactPath, Command, EnvName, ImageRef, LimitRequest, ModelRef, Name, OnFailure, PathPattern,
+    PhaseName, Reviewer, Trigger,
+};
 
 /// The agent loop in the daemon, as opposed to a program in the container.
 pub const BUILTIN_HARNESS: &str = "builtin";
@@ -48,6 +52,43 @@ pub struct Phase {
     pub requires: Vec<Requirement>,
     #[serde(default)]
     pub limits: LimitRequest,
+    /// Has the daemon open or update a pull request. No container starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deliver: Option<Deliver>,
+    /// Who is asked to review the pull request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reviewers: Vec<Reviewer>,
+
+    /// In a design only: the labels that a device needs to be given this phase.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels: Option<BTreeSet<Name>>,
+    /// In a design only: what follows a failure, once `retries` are used up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<OnFailure>,
+    /// In a design only: further attempts after a failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u8>,
+    /// In a design only: holds the run for a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// In a design only: the phase, or `end`, that each verdict leads to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<BTreeMap<Name, PhaseName>>,
+    /// In a design only: how often a loop may pass through this phase.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_visits: Option<NonZeroU8>,
+    /// In a design only: `PHASE/FILE`, a list to repeat over. Neighbours with the same list repeat together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub for_each: Option<ArtefactPath>,
+    /// In a design only: the event that starts a follow-up run at this phase.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_event: Option<Trigger>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Deliver {
+    PullRequest,
 }
 
 /// A file that must be in the repository, or among earlier phases' artefacts, before a phase starts.
@@ -103,9 +144,22 @@ impl Phase {
         if arguments.any(|text| text.contains('\0') || text.len() > MAX_ARGUMENT) {
             return mistake("`run` and `env` values must be under 127 KiB and have no NUL character");
         }
+        if self.deliver.is_some() {
+            return match self.sandbox_key() {
+                Some(key) => {
+                    mistake(&format!("`deliver` starts no container, so `{key}` has no effect; remove it"))
+                }
+                None => Ok(Work::Deliver),
+            };
+        }
+        if !self.reviewers.is_empty() {
+            return mistake("`reviewers` goes with `deliver = \"pull_request\"`");
+        }
         match (&self.run, &self.model) {
             (Some(_), Some(_)) => mistake("it has both `run` and `model`; keep one"),
-            (None, None) => mistake("it needs `run = \"COMMAND\"` or `model = \"PROVIDER/MODEL\"`"),
+            (None, None) => {
+                mistake("it needs `run = \"COMMAND\"`, `model = \"PROVIDER/MODEL\"` or `deliver`")
+            }
             (Some(run), None) if run.trim().is_empty() => mistake("`run` is empty"),
             (Some(_), None) if self.system_prompt.is_some() || self.harness.is_some() => {
                 mistake("`system_prompt` and `harness` go with `model`, not with `run`")
@@ -123,8 +177,47 @@ impl Phase {
     }
 
     pub fn parse(text: &str) -> Result<Self, crate::document::Mistakes> {
-        let phase: Self = crate::document::parse(text)?;
+        let mut phase: Self = crate::document::parse(text)?;
+        if let Some(key) = phase.take_flow() {
+            let fix = "remove it, or start the design with `connect-orchestrator run start`";
+            return Err(format!("`{key}` belongs in a design, not in a lone phase; {fix}").into());
+        }
         phase.work()?;
         Ok(phase)
     }
+
+    /// Removes the keys that only an orchestrator acts on, and names the first that was set.
+    pub fn take_flow(&mut self) -> Option<&'static str> {
+        first_set([
+            ("on_failure", self.on_failure.take().is_some()),
+            ("retries", self.retries.take().is_some()),
+            ("approval", self.approval.take().is_some()),
+            ("next", self.next.take().is_some()),
+            ("max_visits", self.max_visits.take().is_some()),
+            ("for_each", self.for_each.take().is_some()),
+            ("on_event", self.on_event.take().is_some()),
+            ("labels", self.labels.take().is_some()),
+        ])
+    }
+
+    fn sandbox_key(&self) -> Option<&'static str> {
+        first_set([
+            ("run", self.run.is_some()),
+            ("model", self.model.is_some()),
+            ("system_prompt", self.system_prompt.is_some()),
+            ("harness", self.harness.is_some()),
+            ("image", self.image != ImageRef::default()),
+            ("tools", !self.tools.is_empty()),
+            ("commands", self.commands.is_some()),
+            ("egress", !self.egress.is_empty()),
+            ("env", !self.env.is_empty()),
+            ("scope", self.scope.is_some()),
+            ("requires", !self.requires.is_empty()),
+            ("limits", self.limits != LimitRequest::default()),
+        ])
+    }
+}
+
+fn first_set<const N: usize>(keys: [(&'static str, bool); N]) -> Option<&'static str> {
+    keys.into_iter().find_map(|(key, set)| set.then_some(key))
 }

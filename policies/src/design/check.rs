@@ -1,0 +1,140 @@
+//! What makes a design sound: its names resolve, every phase can be reached and every loop ends.
+
+use std::collections::HashSet;
+
+use super::{Design, END, OnFailure, Route};
+use crate::document::{Mistake, Mistakes};
+
+const MAX_PHASES: usize = 100;
+
+pub fn check(design: &Design) -> Result<(), Mistakes> {
+    if !(1..=MAX_PHASES).contains(&design.phases.len()) {
+        return Err(format!("a design needs 1 to {MAX_PHASES} [[phase]] tables").into());
+    }
+    let mut found: Vec<String> = (0..design.phases.len()).flat_map(|at| in_phase(design, at)).collect();
+    // The graph means something only once its names resolve.
+    if found.is_empty() {
+        found.extend(unreachable(design));
+        found.extend(unbounded_loop(design));
+    }
+    let mistakes: Vec<_> = found.into_iter().map(|message| Mistake { message, span: None }).collect();
+    if mistakes.is_empty() { Ok(()) } else { Err(Mistakes(mistakes)) }
+}
+
+fn in_phase(design: &Design, at: usize) -> Vec<String> {
+    let phase = &design.phases[at];
+    let mut found: Vec<String> = phase.work().err().into_iter().collect();
+    let mut mistake = |text: &str| found.push(format!("phase `{}`: {text}", phase.name));
+    if design.index(phase.name.as_str()) != Some(at) {
+        mistake("an earlier phase has this name; rename one");
+    }
+    if phase.name.as_str() == END {
+        mistake("`end` is the target that ends a run; rename the phase");
+    }
+    let goto = match &phase.on_failure {
+        Some(OnFailure::Goto(target)) => Some(("on_failure", target)),
+        _ => None,
+    };
+    for (key, target) in phase.next.iter().flatten().map(|(_, target)| ("next", target)).chain(goto) {
+        if design.route(at, target).is_none() {
+            let names: Vec<_> = design.phases.iter().map(|phase| phase.name.as_str()).collect();
+            let names = names.join("`, `");
+            mistake(&format!("`{key}` names the unknown phase `{target}`; use `{names}` or `{END}`"));
+        }
+    }
+    if let (Some(list), Some(group)) = (&phase.for_each, design.group(at)) {
+        let source = list.as_str().split_once('/').and_then(|(source, _)| design.index(source));
+        if source.is_none_or(|source| source >= group.start) {
+            mistake("`for_each` must be PHASE/FILE, an artefact of an earlier phase");
+        }
+    }
+    if phase.on_event.is_some_and(|trigger| design.entry_for(trigger) != Some(at)) {
+        mistake("an earlier phase has the same `on_event`; keep it on one");
+    }
+    found
+}
+
+fn successors(design: &Design, at: usize) -> impl Iterator<Item = usize> {
+    let routes = design.routes(at).filter_map(move |route| match route {
+        Route::InOrder => design.following(at),
+        Route::To(target) => Some(target),
+        Route::End => None,
+    });
+    // An empty list passes over its group.
+    routes.chain(design.group(at).and_then(|group| design.following(group.end - 1)))
+}
+
+/// The phases that can be reached from `pending` by way of phases that are `open`.
+fn reach(design: &Design, mut pending: Vec<usize>, open: impl Fn(usize) -> bool) -> HashSet<usize> {
+    let mut reached = HashSet::new();
+    while let Some(at) = pending.pop() {
+        if open(at) && reached.insert(at) {
+            pending.extend(successors(design, at));
+        }
+    }
+    reached
+}
+
+fn unreachable(design: &Design) -> impl Iterator<Item = String> {
+    let all = 0..design.phases.len();
+    let entries = all.clone().filter(|&at| at == 0 || design.phases[at].on_event.is_some());
+    let reached = reach(design, entries.collect(), |_| true);
+    all.filter(move |at| !reached.contains(at)).map(|at| {
+        format!("phase `{}` is unreachable; lead to it with `next`, or remove it", design.phases[at].name)
+    })
+}
+
+fn unbounded_loop(design: &Design) -> Option<String> {
+    let unbounded = |at: usize| design.phases[at].max_visits.is_none();
+    let returns = |&at: &usize| reach(design, successors(design, at).collect(), unbounded).contains(&at);
+    let name = &design.phases[(0..design.phases.len()).find(returns)?].name;
+    Some(format!("phase `{name}` is in an unbounded loop; give one phase of the loop `max_visits`"))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Design, Phase};
+
+    fn mistakes(phases: &[(&str, &str)]) -> String {
+        let table = |(name, keys): &(&str, &str)| {
+            format!("[[phase]]\nname = '{name}'\nrun = 'true'\ntools = ['shell']\n{keys}\n")
+        };
+        let text = format!("name = 'd'\n{}", phases.iter().map(table).collect::<String>());
+        Design::parse(&text).err().map(|mistakes| mistakes.brief("d.toml", &text)).unwrap_or_default()
+    }
+
+    #[test]
+    fn unsound_designs_are_refused_by_name() {
+        let cases: [(&[(&str, &str)], &str); 9] = [
+            (&[("a", "next = { x = 'z' }")], "unknown phase `z`"),
+            (&[("a", "on_failure = { goto = 'z' }")], "unknown phase `z`"),
+            (&[("a", "next = { approved = 'c' }"), ("b", ""), ("c", "")], "`b` is unreachable"),
+            (&[("a", ""), ("b", "next = { again = 'a' }")], "`a` is in an unbounded loop"),
+            (&[("a", "on_failure = { goto = 'a' }")], "unbounded loop"),
+            (
+                &[("a", "max_visits = 2"), ("b", ""), ("c", "next = { x = 'a', y = 'b' }")],
+                "`b` is in an unbounded",
+            ),
+            (&[("a", "for_each = 'b/list'"), ("b", "")], "an earlier phase"),
+            (&[("a", ""), ("a", "")], "rename one"),
+            (&[("a", "deliver = 'pull_request'")], "`run` has no effect"),
+        ];
+        for (phases, expected) in cases {
+            assert!(mistakes(phases).contains(expected), "{phases:?}: {}", mistakes(phases));
+        }
+    }
+
+    #[test]
+    fn either_end_may_bound_a_loop() {
+        assert_eq!(mistakes(&[("a", "max_visits = 2"), ("b", "next = { again = 'a' }")]), "");
+        assert_eq!(mistakes(&[("a", ""), ("b", "next = { again = 'a' }\nmax_visits = 2")]), "");
+    }
+
+    #[test]
+    fn a_lone_phase_has_no_flow() {
+        let phase = "name = 'a'\nrun = 'true'\ntools = ['shell']\n";
+        assert!(Phase::parse(phase).is_ok());
+        let refused = Phase::parse(&format!("{phase}retries = 1")).unwrap_err();
+        assert!(refused.0[0].message.contains("`retries` belongs in a design"));
+    }
+}
