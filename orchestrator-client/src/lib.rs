@@ -1,1 +1,146 @@
+//! HTTP client for the orchestrator's API. It trusts the server with nothing: every call has a
+//! deadline, every response a size limit, and no redirect is followed.
 
+mod admin;
+pub mod archive;
+mod device;
+mod transport;
+
+use std::time::Duration;
+
+use connect_protocol::{Problem, VERSION, VERSION_HEADER};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::transport::{BaseUrl, causes, crypto, read_bounded, trusting};
+
+/// Longer than the server holds any poll.
+const DEADLINE: Duration = Duration::from_secs(60);
+/// For archives, which may be large.
+const TRANSFER_DEADLINE: Duration = Duration::from_secs(30 * 60);
+const MAX_RESPONSE: usize = 32 << 20;
+
+/// Messages may quote the server, so they need cleaning before they reach a terminal.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot reach the orchestrator: {0}; check its address, its certificate and that it runs")]
+    Unreachable(String),
+    #[error("{}", problem.error_description)]
+    Refused { status: StatusCode, problem: Problem },
+    #[error("{0}")]
+    Protocol(String),
+    #[error("cannot transfer files: {0}")]
+    Archive(std::io::Error),
+}
+
+impl Error {
+    /// Whether the same call may succeed later.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Unreachable(_) => true,
+            Self::Refused { status, .. } => status.is_server_error() || matches!(status.as_u16(), 408 | 429),
+            Self::Protocol(_) | Self::Archive(_) => false,
+        }
+    }
+
+    /// The server's word for its refusal.
+    pub fn code(&self) -> Option<&str> {
+        match self {
+            Self::Refused { problem, .. } => Some(&problem.error),
+            _ => None,
+        }
+    }
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Unreachable(causes(&error.without_url()))
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    base: BaseUrl,
+    token: Option<SecretString>,
+}
+
+impl Client {
+    /// `http` brings the authorities and the proxy.
+    pub fn new(
+        http: reqwest::ClientBuilder,
+        base: BaseUrl,
+        token: Option<SecretString>,
+    ) -> Result<Self, Error> {
+        Ok(Self { http: base.guard(http).build()?, base, token })
+    }
+
+    pub fn base(&self) -> &BaseUrl {
+        &self.base
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.http.request(method, format!("{}/api/v1/{path}", self.base));
+        let request = request.header(VERSION_HEADER, VERSION).timeout(DEADLINE);
+        match &self.token {
+            Some(token) => request.bearer_auth(token.expose_secret()),
+            None => request,
+        }
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        json(self.request(Method::GET, path)).await
+    }
+
+    async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, Error> {
+        json(self.request(Method::POST, path).json(body)).await
+    }
+}
+
+async fn json<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Error> {
+    let body = body(send(request).await?, MAX_RESPONSE).await?;
+    serde_json::from_slice(&body)
+        .map_err(|error| Error::Protocol(format!("the orchestrator's answer is not valid: {error}")))
+}
+
+async fn body(response: Response, limit: usize) -> Result<Vec<u8>, Error> {
+    let too_large = || Error::Protocol(format!("the orchestrator's answer is larger than {limit} bytes"));
+    read_bounded(response, limit).await?.ok_or_else(too_large)
+}
+
+async fn send(request: RequestBuilder) -> Result<Response, Error> {
+    let response = request.send().await?;
+    let status = response.status();
+    match response.headers().get(VERSION_HEADER) {
+        Some(version) if version == VERSION => {}
+        Some(version) => {
+            return Err(Error::Protocol(format!(
+                "the orchestrator speaks protocol {version:?} and this program \"{VERSION}\"; upgrade the older one"
+            )));
+        }
+        // A proxy in front of it, or another server altogether.
+        None => return Err(Error::Unreachable(format!("something else answered with status {status}"))),
+    }
+    if status.is_success() {
+        return Ok(response);
+    }
+    let problem = serde_json::from_slice(&body(response, 1 << 16).await?).unwrap_or_else(|_| Problem {
+        error: "unknown".to_owned(),
+        error_description: format!("the orchestrator answered with status {status}"),
+    });
+    Err(Error::Refused { status, problem })
+}
+
+async fn download(
+    request: RequestBuilder,
+    folder: &std::path::Path,
+    max_bytes: u64,
+) -> Result<Vec<archive::Unpacked>, Error> {
+    let response = send(request.timeout(TRANSFER_DEADLINE)).await?;
+    archive::unpack(response.bytes_stream(), folder, max_bytes).await.map_err(|error| match error.kind() {
+        std::io::ErrorKind::ConnectionAborted => Error::Unreachable(error.to_string()),
+        _ => Error::Archive(error),
+    })
+}

@@ -26,6 +26,9 @@ pub struct AttemptResult {
     pub denials: Vec<Denial>,
     /// Paths that a phase without `edit` changed. The changes were thrown away.
     pub discarded: Vec<String>,
+    /// The address of the pull request that a delivering phase opened or updated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
 }
 
 impl AttemptResult {
@@ -42,6 +45,7 @@ impl AttemptResult {
             usage: Usage::default(),
             denials: Vec::new(),
             discarded: Vec::new(),
+            pull_request: None,
         }
     }
 }

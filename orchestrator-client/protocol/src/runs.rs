@@ -1,0 +1,186 @@
+//! Designs and runs, as the people who start and steer them see them.
+
+use std::fmt;
+
+use connect_policy::{BranchName, Id, Name, PhaseName, RepoUrl, Usd};
+use jiff::Timestamp;
+use rust_decimal::Decimal;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::AttemptResult;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DesignSource {
+    /// TOML.
+    pub source: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct DesignVersion {
+    pub name: Name,
+    pub version: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewRun {
+    pub design: Name,
+    /// The newest by default.
+    pub version: Option<u32>,
+    pub repository: RepoUrl,
+    /// The repository's default branch by default.
+    pub base: Option<BranchName>,
+    pub task: String,
+    pub environment: Option<Name>,
+    /// Replaces the design's.
+    pub budget_usd: Option<Usd>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FollowUp {
+    pub comment: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Control {
+    Answer { text: String },
+    Approve,
+    Reject,
+    Pause,
+    Resume,
+    Stop,
+    Restart { from: Option<PhaseName>, budget_usd: Option<Usd> },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Running,
+    Paused,
+    NeedsInput,
+    Shipped,
+    Failed,
+    Stopped,
+}
+
+impl Status {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Shipped | Self::Failed | Self::Stopped)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RunSummary {
+    pub id: Id,
+    pub status: Status,
+    /// What the run waits for, or why it ended as it did.
+    pub reason: Option<String>,
+    pub title: String,
+    pub design: DesignVersion,
+    /// The phase that the run is at.
+    pub phase: PhaseName,
+    pub repository: RepoUrl,
+    pub base: Option<BranchName>,
+    pub branch: Option<BranchName>,
+    pub environment: Option<Name>,
+    pub budget_usd: Option<Usd>,
+    pub cost_usd: Decimal,
+    /// The pull request's address.
+    pub pull_request: Option<String>,
+    pub issue: Option<u64>,
+    /// The run whose branch this follow-up continues.
+    pub follows: Option<Id>,
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RunDetail {
+    #[serde(flatten)]
+    pub run: RunSummary,
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Attempt {
+    pub id: Id,
+    pub phase: PhaseName,
+    pub state: AttemptState,
+    pub device: Option<Id>,
+    pub budget_cap: Option<Usd>,
+    #[schemars(with = "Option<String>")]
+    pub started_at: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub finished_at: Option<Timestamp>,
+    /// Absent until the device reports.
+    #[serde(flatten)]
+    pub result: Option<AttemptResult>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AttemptState {
+    Queued,
+    Running,
+    Finished,
+    /// Its lease ran out. A result that still arrives is kept and charged, and decides nothing.
+    Lost,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct HistoryEntry {
+    pub number: u32,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    /// `admin`, `device:ID`, `forge:LOGIN` or `orchestrator`.
+    pub by: String,
+    pub event: serde_json::Value,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Environment {
+    pub name: Name,
+    /// `YYYY-MM`, in UTC.
+    pub month: String,
+    pub monthly_budget_usd: Option<Usd>,
+    pub spent_usd: Decimal,
+    /// The caps of attempts that have not reported yet.
+    pub reserved_usd: Decimal,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Paging {
+    /// The `next` of the page before.
+    pub after: Option<String>,
+    /// 1 to 200; 50 by default.
+    pub limit: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct RunFilter {
+    pub status: Option<Status>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Null on the last page.
+    pub next: Option<String>,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for AttemptState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,136 @@
+//! What a device asks for, what it is given and what it reports.
+
+use std::collections::BTreeSet;
+
+use connect_policy::{
+    BranchName, Id, ImagePattern, ModelPattern, Name, Phase, RepoPattern, RepoUrl, Size, Span, Tool, Usd,
+};
+use rust_decimal::Decimal;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{AttemptResult, Receipt};
+
+/// The most bytes of a log in one request or response.
+pub const LOG_CHUNK: usize = 1 << 20;
+
+/// What a device says of itself. It guides placement; the device's own admission decides.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Profile {
+    pub version: String,
+    pub labels: BTreeSet<Name>,
+    pub slots: u16,
+    pub policies: Vec<Allowance>,
+    /// The hosts on which it can open pull requests and comment.
+    pub forges: BTreeSet<String>,
+    /// The model providers that it has set up.
+    pub providers: BTreeSet<Name>,
+}
+
+/// The outline of one policy file.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Allowance {
+    pub sha256: String,
+    pub repositories: Vec<RepoPattern>,
+    pub images: Vec<ImagePattern>,
+    pub models: Vec<ModelPattern>,
+    pub tools: BTreeSet<Tool>,
+    /// Per attempt.
+    pub budget_usd: Usd,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Claim {
+    /// Kept until it yields an attempt. A repeated claim gets the same attempt.
+    pub key: Id,
+    pub free_slots: u16,
+    pub profile: Profile,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Job {
+    /// Nothing came up in time; ask again.
+    Idle,
+    Attempt(Box<Assignment>),
+    Comment(Box<Comment>),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Assignment {
+    pub attempt: Id,
+    pub run: Id,
+    pub phase: Phase,
+    pub repository: RepoUrl,
+    pub base: Option<BranchName>,
+    /// Null until an attempt has named the run's branch.
+    pub branch: Option<BranchName>,
+    /// What is left of the run's and the environment's budgets.
+    pub budget_cap: Option<Usd>,
+    /// The most that the orchestrator takes of artefacts.
+    pub max_upload: Size,
+    /// For a phase that delivers.
+    pub delivery: Option<Delivery>,
+}
+
+/// What a pull request says. The daemon writes the page and treats all of this as text.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Delivery {
+    pub title: String,
+    pub summary: String,
+    pub cost_usd: Decimal,
+    /// The issue that started the run, in the same repository.
+    pub issue: Option<u64>,
+    pub run_url: String,
+}
+
+/// Tells an issue that its run waits for a person.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Comment {
+    pub id: Id,
+    pub run: Id,
+    pub repository: RepoUrl,
+    pub issue: u64,
+    pub text: String,
+    pub run_url: String,
+}
+
+/// Hands an attempt back unstarted, for another device to take.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Decline {
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Renewal {
+    /// Holds the response for a quarter of the lease, or until the attempt is cancelled.
+    pub wait: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum Lease {
+    /// Counted from when the request was sent, so the two clocks need not agree.
+    Held {
+        length: Span,
+    },
+    /// The run no longer wants the attempt.
+    Cancelled,
+    Lost,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LogOffset {
+    /// Bytes from the start of the log.
+    #[serde(default)]
+    pub offset: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub result: AttemptResult,
+    /// Null when the daemon died during the attempt.
+    pub receipt: Option<Receipt>,
+    /// The device cut the attempt short, through no fault of the phase. The run tries again.
+    pub interrupted: bool,
+}

@@ -1,0 +1,95 @@
+//! The HTTP API. A handler's first argument says who may call it.
+
+mod auth;
+mod devices;
+mod hooks;
+mod openapi;
+mod pages;
+mod pairing;
+mod problem;
+mod runs;
+mod throttle;
+mod work;
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Extension, Json, Router, middleware};
+use connect_client::archive::{self, Source};
+use connect_protocol::work::LOG_CHUNK;
+use serde_json::Value;
+
+use self::openapi::{Api, Limit};
+pub use self::throttle::Peer;
+use crate::app::App;
+
+type Shared = State<Arc<App>>;
+
+const SMALL: Limit = Limit::Bytes(16 << 10);
+const PROFILE: Limit = Limit::Bytes(256 << 10);
+/// Room for 1 MiB of text with its JSON escapes.
+const TEXT: Limit = Limit::Bytes(4 << 20);
+const RESULT: Limit = Limit::Bytes(16 << 20);
+
+#[rustfmt::skip]
+fn api() -> Api {
+    Api::default()
+        .route("POST /pairing/code", SMALL, pairing::code, "Ask for a code that an admin can approve (RFC 8628)")
+        .route("POST /pairing/token", SMALL, pairing::token, "Poll for the token of an approved code (RFC 8628)")
+        .route("POST /pairing/enrol", SMALL, pairing::enrol, "Trade a single-use token for a device's token")
+        .route("POST /pairing/decision", SMALL, pairing::decide, "Approve or refuse a code")
+        .route("POST /enrolments", SMALL, pairing::new_enrolment, "Make a single-use pairing token")
+        .route("GET /devices", SMALL, devices::list, "List devices")
+        .route("PATCH /devices/{id}", SMALL, devices::change, "Drain, reactivate or revoke a device")
+        .route("GET /device", SMALL, devices::own, "Show the calling device")
+        .route("DELETE /device", SMALL, devices::unpair, "Revoke the calling device")
+        .route("POST /device/claim", PROFILE, work::claim, "Wait for work")
+        .route("POST /device/attempts/{id}/decline", SMALL, work::decline, "Hand back an attempt that policy refuses")
+        .route("POST /device/attempts/{id}/lease", SMALL, work::renew, "Renew a lease, and wait for a cancellation")
+        .route("GET /device/attempts/{id}/inbox", SMALL, work::inbox, "Download an attempt's inbox")
+        .route("PUT /device/attempts/{id}/log", Limit::Bytes(LOG_CHUNK), work::log, "Add to the log; returns its length")
+        .route("PUT /device/attempts/{id}/artefacts", Limit::Streamed, work::artefacts, "Upload an attempt's artefacts")
+        .route("PUT /device/attempts/{id}/result", RESULT, work::result, "Report how an attempt ended")
+        .route("PUT /device/comments/{id}", SMALL, work::comment_posted, "Report that a comment was posted")
+        .route("POST /designs", TEXT, runs::save_design, "Check a design and save it as a new version")
+        .route("GET /designs", SMALL, runs::designs, "List the versions of all designs")
+        .route("GET /designs/{name}/{version}", SMALL, runs::design, "Show one version of a design")
+        .route("GET /environments", SMALL, runs::environments, "Show this month's spending")
+        .route("POST /runs", TEXT, runs::start, "Start a run")
+        .route("GET /runs", SMALL, runs::list, "List runs, newest first")
+        .route("GET /runs/{id}", SMALL, runs::show, "Show a run with its attempts")
+        .route("GET /runs/{id}/history", SMALL, runs::history, "List a run's events and who caused them")
+        .route("POST /runs/{id}/control", TEXT, runs::control, "Answer, approve, reject, pause, resume, stop or restart")
+        .route("POST /runs/{id}/follow-ups", TEXT, runs::follow_up, "Start a follow-up run on the same branch")
+        .route("GET /attempts/{id}/log", SMALL, runs::log, "Read up to 1 MiB of a log")
+        .route("GET /attempts/{id}/artefacts", SMALL, runs::artefacts, "Download an attempt's artefacts")
+        .route("GET /attempts/{id}/receipt", SMALL, runs::receipt, "Show an attempt's receipt")
+        .route("POST /webhooks", TEXT, hooks::receive, "Receive a webhook from GitHub, Gitea or Forgejo")
+}
+
+pub fn document() -> Value {
+    api().finish().1
+}
+
+pub fn router(app: Arc<App>) -> Router {
+    let (routes, document) = api().finish();
+    routes
+        .route("/api/v1/openapi.json", get(async move |_: auth::Admin| Json(document)))
+        .layer(middleware::from_fn(problem::speak_protocol))
+        .merge(pages::router())
+        .layer(Extension(Arc::new(throttle::Throttle::default())))
+        .with_state(app)
+}
+
+/// A response of files.
+pub struct Tar(Vec<(String, Source)>);
+
+impl IntoResponse for Tar {
+    fn into_response(self) -> Response {
+        ([(CONTENT_TYPE, "application/x-tar")], Body::from_stream(archive::pack(self.0))).into_response()
+    }
+}

@@ -1,0 +1,164 @@
+//! `connect-orchestrator run`
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use connect_client::Client;
+use connect_policy::{BranchName, Id, Name, PhaseName, RepoUrl, Span, Usd};
+use connect_protocol::runs::{Control, NewRun, Status};
+use rust_decimal::Decimal;
+
+use super::{client, design, inspect};
+use crate::config::read_text;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start a run, and print its id
+    Start(Start),
+    /// Show a run and its attempts
+    Show {
+        id: Id,
+        #[arg(long)]
+        json: bool,
+    },
+    /// List runs, newest first
+    List {
+        #[arg(long, value_parser = status)]
+        status: Option<Status>,
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+        #[arg(long)]
+        json: bool,
+    },
+    /// Wait while a run is running; exits 0 shipped, 1 failed or stopped, 3 waiting for a person, 4 timed out
+    Wait {
+        id: Id,
+        #[arg(long, value_name = "DURATION")]
+        timeout: Option<Span>,
+    },
+    /// Print the logs of a run's attempts
+    Logs {
+        id: Id,
+        /// Keep printing while the run is running
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Download each phase's latest artefacts to DIR/PHASE/
+    Artefacts {
+        id: Id,
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
+    /// List what happened to a run, and who did it
+    History {
+        id: Id,
+        #[arg(long)]
+        json: bool,
+    },
+    /// Answer a waiting run
+    Answer {
+        id: Id,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Let a waiting run go on
+    Approve { id: Id },
+    /// End a waiting run as failed
+    Reject { id: Id },
+    /// Start no further attempt; a running one finishes
+    Pause { id: Id },
+    /// Undo a pause
+    Resume { id: Id },
+    /// End a run, and its container
+    Stop { id: Id },
+    /// Continue a run, also an ended one, from its current phase
+    Restart {
+        id: Id,
+        /// Continue from this phase instead
+        #[arg(long, value_name = "PHASE")]
+        from: Option<PhaseName>,
+        /// A new budget for the whole run
+        #[arg(long, value_name = "USD", value_parser = dollars)]
+        budget: Option<Usd>,
+    },
+    /// Start a follow-up on the run's branch, as a review comment would, and print its id
+    FollowUp {
+        id: Id,
+        #[arg(allow_hyphen_values = true)]
+        comment: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Start {
+    /// A design's file, which is saved first, or the name of a saved design
+    design: String,
+    /// As the devices reach it
+    #[arg(long, value_name = "URL")]
+    repo: String,
+    /// [default: the repository's default branch]
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<BranchName>,
+    /// The task, as text
+    #[arg(long, value_name = "FILE")]
+    task: PathBuf,
+    /// Charge the run to this environment's monthly budget
+    #[arg(long, value_name = "NAME")]
+    environment: Option<Name>,
+    /// The most that the run may spend [default: the design's `budget_usd`]
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    budget: Option<Usd>,
+}
+
+pub async fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let client = &client()?;
+    let steer = async |id: Id, control| inspect::headline(&client.control(&id, &control).await?);
+    match command {
+        Command::Start(arguments) => start(client, arguments).await?,
+        Command::Show { id, json } => inspect::show(client, &id, json).await?,
+        Command::List { status, limit, json } => inspect::list(client, status, limit, json).await?,
+        Command::Wait { id, timeout } => return inspect::wait(client, &id, timeout).await,
+        Command::Logs { id, follow } => inspect::logs(client, &id, follow).await?,
+        Command::Artefacts { id, out } => inspect::artefacts(client, &id, &out).await?,
+        Command::History { id, json } => inspect::history(client, &id, json).await?,
+        Command::Answer { id, text } => steer(id, Control::Answer { text }).await?,
+        Command::Approve { id } => steer(id, Control::Approve).await?,
+        Command::Reject { id } => steer(id, Control::Reject).await?,
+        Command::Pause { id } => steer(id, Control::Pause).await?,
+        Command::Resume { id } => steer(id, Control::Resume).await?,
+        Command::Stop { id } => steer(id, Control::Stop).await?,
+        Command::Restart { id, from, budget } => {
+            steer(id, Control::Restart { from, budget_usd: budget }).await?
+        }
+        Command::FollowUp { id, comment } => say!("{}", client.follow_up(&id, comment).await?.id)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn start(client: &Client, arguments: Start) -> anyhow::Result<()> {
+    // Parsed here, because clap would quote a mistaken URL with the token in it.
+    let repository = match Path::new(&arguments.repo).canonicalize() {
+        Ok(path) => RepoUrl::from_path(&path)?,
+        Err(_) => arguments.repo.trim().parse()?,
+    };
+    let (task, file) = (read_text(&arguments.task)?, Path::new(&arguments.design));
+    let (design, version) = match arguments.design.parse::<Name>() {
+        Ok(name) if !file.is_file() && file.extension().is_none_or(|ext| ext != "toml") => (name, None),
+        _ => design::save(client, file).await.map(|saved| (saved.name, Some(saved.version)))?,
+    };
+    let Start { base, environment, budget: budget_usd, .. } = arguments;
+    let new = NewRun { design, version, repository, base, task, environment, budget_usd };
+    say!("{}", client.start_run(&new).await?.id)
+}
+
+fn dollars(text: &str) -> Result<Usd, &'static str> {
+    text.trim()
+        .trim_start_matches('$')
+        .parse::<Decimal>()
+        .map_err(|_| "write an amount such as 2.50")?
+        .try_into()
+}
+
+fn status(text: &str) -> Result<Status, serde_json::Error> {
+    serde_json::from_value(text.into())
+}

@@ -1,0 +1,103 @@
+//! What people can do to a run.
+
+use connect_policy::{APPROVED, PhaseName, Route};
+use connect_protocol::runs::{Control, Status};
+
+use super::{Hold, Position, Refused, Stage, Turn};
+
+impl Turn<'_> {
+    pub(super) fn control(&mut self, control: &Control) -> Result<(), Refused> {
+        match (control, self.run.stage.clone()) {
+            (Control::Restart { from, budget_usd }, _) => {
+                self.restart(from.as_ref())?;
+                self.run.budget = budget_usd.or(self.run.budget);
+            }
+            (Control::Stop, Stage::Ended(Status::Stopped, _)) => {}
+            (_, Stage::Ended(status, _)) => {
+                return Err(Refused(format!("the run has ended as {status}; only a restart continues it")));
+            }
+            (Control::Pause, _) => self.run.paused = true,
+            (Control::Resume, Stage::Held(_, why)) if !self.run.paused => return Err(waits(&why)),
+            (Control::Resume, _) => self.run.paused = false,
+            (Control::Stop, _) => {
+                self.withdraw();
+                self.end(Status::Stopped, None);
+            }
+            (_, Stage::Attempting(_)) => {
+                return Err(Refused("the run is not waiting for a person".to_owned()));
+            }
+            (Control::Reject, _) => {
+                self.end(Status::Failed, Some(format!("rejected at `{}`", self.run.phase)))
+            }
+            (Control::Approve, Stage::Held(hold, why)) => self.approve(hold, &why)?,
+            (Control::Answer { text }, Stage::Held(hold, why)) => self.answer(hold, &why, text)?,
+        }
+        Ok(())
+    }
+
+    fn approve(&mut self, hold: Hold, why: &str) -> Result<(), Refused> {
+        match hold {
+            Hold::Before => self.queue(),
+            Hold::Question => self.again("Approved."),
+            Hold::After { verdict } => self.follow_verdict(verdict.as_deref()),
+            Hold::Verdict => self.follow_verdict(Some(APPROVED)),
+            Hold::Exhausted { .. } => {
+                let approved = self.design.on_verdict(self.run.at.phase, Some(APPROVED));
+                self.run.failure = None;
+                match self.destination(approved.unwrap_or(Route::InOrder)) {
+                    Some(target) => self.enter(target),
+                    None => self.end(Status::Shipped, None),
+                }
+            }
+            Hold::Scope | Hold::List | Hold::Stranded => return Err(waits(why)),
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, hold: Hold, why: &str, text: &str) -> Result<(), Refused> {
+        match hold {
+            Hold::Verdict => match self.design.on_verdict(self.run.at.phase, Some(text.trim())) {
+                Some(route) => self.follow(route),
+                None => self.again(text),
+            },
+            Hold::Question | Hold::Scope | Hold::After { .. } => self.again(text),
+            Hold::Exhausted { target } => {
+                self.run.answer = Some(text.to_owned());
+                self.enter(target);
+            }
+            Hold::Before | Hold::List | Hold::Stranded => return Err(waits(why)),
+        }
+        Ok(())
+    }
+
+    /// Runs the phase once more. It starts fresh, so it needs its earlier answers too.
+    fn again(&mut self, answer: &str) {
+        let earlier = self.run.answer.take().map(|earlier| earlier + "\n\n");
+        self.run.answer = Some(earlier.unwrap_or_default() + answer);
+        self.queue();
+    }
+
+    fn restart(&mut self, from: Option<&PhaseName>) -> Result<(), Refused> {
+        let unknown = |name| Refused(format!("the run's design has no phase `{name}`"));
+        let named =
+            from.map(|name| self.design.index(name.as_str()).ok_or_else(|| unknown(name))).transpose()?;
+        self.withdraw();
+        self.run.paused = false;
+        if named.is_none() && matches!(self.run.stage, Stage::Held(Hold::Stranded, _)) {
+            // The visit never got under way, so it keeps its approval and its count.
+            self.run.losses = 0;
+            self.queue();
+            return Ok(());
+        }
+        self.run.visits.clear();
+        if named.is_some() {
+            (self.run.answer, self.run.failure) = (None, None);
+        }
+        self.enter(named.map_or(self.run.at, |phase| Position { phase, item: 0 }));
+        Ok(())
+    }
+}
+
+fn waits(why: &str) -> Refused {
+    Refused(format!("the run waits for something else: {why}"))
+}

@@ -1,0 +1,85 @@
+//! What goes into the engine, and what comes out.
+
+use std::collections::BTreeMap;
+
+use connect_policy::{ArtefactPath, BranchName, Id, PhaseName, Usd};
+use connect_protocol::runs::Control;
+use connect_protocol::{Outcome, Reason};
+use serde::{Deserialize, Serialize};
+
+/// The items of a `for_each` artefact, or why it has none.
+pub type List = Result<Vec<String>, String>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Event {
+    Started(Start),
+    Finished(Finish),
+    LeaseLost {
+        attempt: Id,
+    },
+    /// A queued attempt has no device or no money.
+    Stranded {
+        attempt: Id,
+        why: String,
+    },
+    Control(Control),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub run: Id,
+    pub phase: usize,
+    pub budget: Option<Usd>,
+    pub carried: Carried,
+}
+
+/// All that passes from one attempt to the next, and from a run to its follow-up.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Carried {
+    pub base: Option<BranchName>,
+    pub branch: Option<BranchName>,
+    pub pull_request: Option<String>,
+    /// Each phase's latest attempt.
+    pub artefacts: BTreeMap<PhaseName, Id>,
+    pub lists: BTreeMap<ArtefactPath, List>,
+}
+
+/// What the engine needs of a device's report.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finish {
+    pub attempt: Id,
+    pub outcome: Outcome,
+    pub reason: Option<Reason>,
+    pub interrupted: bool,
+    pub verdict: Option<String>,
+    pub question: Option<String>,
+    pub cost: Usd,
+    pub base: Option<BranchName>,
+    pub branch: Option<BranchName>,
+    pub pull_request: Option<String>,
+    pub lists: BTreeMap<ArtefactPath, List>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Command {
+    Queue {
+        attempt: Id,
+        number: u32,
+        phase: usize,
+        inputs: Inputs,
+    },
+    /// Takes an attempt off the queue, or has its device cancel it.
+    Withdraw(Id),
+    /// Tells people that the run waits.
+    Notify,
+}
+
+/// An attempt's inbox, beside the task.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Inputs {
+    pub artefacts: BTreeMap<PhaseName, Id>,
+    pub item: Option<String>,
+    pub answer: Option<String>,
+    pub failure: Option<Id>,
+}

@@ -1,0 +1,191 @@
+use connect_policy::{Design, Id};
+use connect_protocol::runs::{Control, Status};
+use connect_protocol::{Outcome, Reason, ReasonCode};
+
+use super::{design, finish, start};
+use crate::engine::{Command, Event, Finish, Inputs, Run};
+
+struct Story {
+    design: Design,
+    run: Run,
+    /// Each queued attempt, as `PHASE` or `PHASE:ITEM`.
+    path: Vec<String>,
+    last: Option<(Id, Inputs)>,
+}
+
+impl Story {
+    fn new(phases: &[(&str, &str)]) -> Self {
+        let design = design(phases);
+        let (run, commands) = Run::start(&design, &start());
+        let mut story = Self { design, run, path: Vec::new(), last: None };
+        story.note(commands);
+        story
+    }
+
+    fn note(&mut self, commands: Vec<Command>) -> &mut Self {
+        for command in commands {
+            if let Command::Queue { attempt, phase, inputs, .. } = command {
+                let item = inputs.item.as_ref().map(|item| format!(":{item}")).unwrap_or_default();
+                self.path.push(format!("{}{item}", self.design.phases[phase].name));
+                self.last = Some((attempt, inputs));
+            }
+        }
+        self
+    }
+
+    #[track_caller]
+    fn event(&mut self, event: Event) -> &mut Self {
+        let commands = self.run.apply(&self.design, &event).unwrap();
+        self.note(commands)
+    }
+
+    fn end(&mut self, outcome: Outcome, change: impl FnOnce(&mut Finish)) -> &mut Self {
+        let mut finish = finish(&self.last.as_ref().unwrap().0, outcome);
+        change(&mut finish);
+        self.event(Event::Finished(finish))
+    }
+
+    fn ok(&mut self) -> &mut Self {
+        self.end(Outcome::Completed, |_| {})
+    }
+
+    fn fail(&mut self) -> &mut Self {
+        self.end(Outcome::Failed, |_| {})
+    }
+
+    fn verdict(&mut self, word: &str) -> &mut Self {
+        self.end(Outcome::Completed, |finish| finish.verdict = Some(word.to_owned()))
+    }
+
+    fn list(&mut self, items: &[&str]) -> &mut Self {
+        let list = ("plan/list".parse().unwrap(), Ok(items.iter().map(|&item| item.to_owned()).collect()));
+        self.end(Outcome::Completed, |finish| finish.lists.extend([list]))
+    }
+
+    #[track_caller]
+    fn person(&mut self, control: Control) -> &mut Self {
+        self.event(Event::Control(control))
+    }
+
+    #[track_caller]
+    fn answer(&mut self, text: &str) -> &mut Self {
+        self.person(Control::Answer { text: text.to_owned() })
+    }
+
+    fn restart(&mut self, from: Option<&str>) -> &mut Self {
+        self.person(Control::Restart { from: from.map(|name| name.parse().unwrap()), budget_usd: None })
+    }
+
+    #[track_caller]
+    fn is(&mut self, status: Status, path: &str) -> &mut Self {
+        assert_eq!(
+            (self.run.status(), self.path.join(" ").as_str()),
+            (status, path),
+            "{:?}",
+            self.run.reason()
+        );
+        self
+    }
+
+    fn inputs(&self) -> &Inputs {
+        &self.last.as_ref().unwrap().1
+    }
+}
+
+const LOOP: [(&str, &str); 3] =
+    [("code", ""), ("review", "next = { again = 'code' }\nmax_visits = 2"), ("ship", "")];
+
+#[test]
+fn an_exhausted_loop_asks_before_it_spends_more() {
+    let mut story = Story::new(&LOOP);
+    story.ok().verdict("again").ok().verdict("AGAIN").is(Status::NeedsInput, "code review code review");
+    assert_eq!(story.answer("try harder").inputs().answer.as_deref(), Some("try harder"));
+    story.ok().is(Status::NeedsInput, "code review code review code");
+    story.person(Control::Approve).verdict("again").person(Control::Approve).ok();
+    story.is(Status::Shipped, "code review code review code review ship");
+}
+
+#[test]
+fn an_unknown_or_missing_verdict_asks() {
+    Story::new(&LOOP).ok().verdict("approved").is(Status::Running, "code review ship");
+    Story::new(&LOOP)
+        .ok()
+        .verdict("lgtm")
+        .is(Status::NeedsInput, "code review")
+        .answer("again")
+        .is(Status::Running, "code review code");
+    Story::new(&LOOP)
+        .ok()
+        .ok()
+        .is(Status::NeedsInput, "code review")
+        .person(Control::Approve)
+        .is(Status::Running, "code review ship");
+}
+
+#[test]
+fn failures_retry_skip_halt_or_go_elsewhere() {
+    Story::new(&[("a", ""), ("b", "")])
+        .fail()
+        .is(Status::Failed, "a")
+        .restart(None)
+        .is(Status::Running, "a a");
+    Story::new(&[("a", "on_failure = 'retry'")]).fail().fail().fail().is(Status::Failed, "a a a");
+    Story::new(&[("a", "on_failure = 'skip'\nretries = 1"), ("b", "")])
+        .fail()
+        .fail()
+        .ok()
+        .is(Status::Shipped, "a a b");
+    let mut story = Story::new(&[("a", "max_visits = 2"), ("b", "on_failure = { goto = 'a' }")]);
+    assert_eq!(story.ok().fail().inputs().failure.as_ref().unwrap().as_str(), "r-2");
+    assert_eq!(story.ok().inputs().failure, None);
+    story.fail().is(Status::NeedsInput, "a b a b");
+}
+
+#[test]
+fn leaving_the_scope_holds_whatever_on_failure_says() {
+    let mut story = Story::new(&[("a", "on_failure = 'skip'\nretries = 3"), ("b", "")]);
+    story.end(Outcome::Failed, |finish| finish.reason = Some(Reason::new(ReasonCode::Scope, "x")));
+    story.is(Status::NeedsInput, "a").answer("stay in src").is(Status::Running, "a a");
+}
+
+#[test]
+fn a_group_repeats_for_each_item_with_its_own_visits() {
+    let gate = "for_each = 'plan/list'\non_failure = { goto = 'code' }\nmax_visits = 2\nnext = { approved = 'ship' }";
+    let phases = [("plan", ""), ("code", "for_each = 'plan/list'"), ("gate", gate), ("ship", "")];
+    let mut story = Story::new(&phases);
+    story.list(&["x", "y"]).ok().fail().ok().ok().ok().fail().ok().ok().ok();
+    story.is(Status::Shipped, "plan code:x gate:x code:x gate:x code:y gate:y code:y gate:y ship");
+    Story::new(&phases).list(&[]).is(Status::Running, "plan ship");
+    Story::new(&phases)
+        .ok()
+        .is(Status::NeedsInput, "plan")
+        .restart(Some("plan"))
+        .is(Status::Running, "plan plan");
+}
+
+#[test]
+fn no_restart_or_answer_gets_round_an_approval() {
+    let mut story = Story::new(&[("a", "approval = 'after'"), ("b", "approval = 'before'")]);
+    story.ok().is(Status::NeedsInput, "a").answer("shorter").ok().person(Control::Approve);
+    story.is(Status::NeedsInput, "a a").restart(None).restart(Some("b")).is(Status::NeedsInput, "a a");
+    assert!(story.run.apply(&story.design, &Event::Control(Control::Answer { text: "yes".into() })).is_err());
+    story.person(Control::Approve).is(Status::Running, "a a b");
+    Story::new(&[("a", "approval = 'before'")]).person(Control::Reject).is(Status::Failed, "");
+}
+
+#[test]
+fn a_phase_that_asks_twice_gets_both_answers() {
+    let mut story = Story::new(&[("a", ""), ("b", "")]);
+    story.end(Outcome::NeedsInput, |_| {}).answer("one").end(Outcome::NeedsInput, |_| {}).answer("two");
+    assert_eq!(story.inputs().answer.as_deref(), Some("one\n\ntwo"));
+    assert_eq!(story.ok().inputs().answer, None);
+}
+
+#[test]
+fn lost_attempts_use_no_retries_but_are_bounded() {
+    let mut story = Story::new(&[("a", "")]);
+    for _ in 0..5 {
+        story.end(Outcome::Failed, |finish| finish.interrupted = true);
+    }
+    story.is(Status::NeedsInput, "a a a a a").restart(None).ok().is(Status::Shipped, "a a a a a a");
+}

@@ -1,0 +1,97 @@
+//! What a device is given: the phase, the branch and the inbox. Never another attempt's conversation.
+
+use connect_client::archive::Source;
+use connect_policy::{Id, Usd};
+use connect_protocol::runs::RunSummary;
+use connect_protocol::work::{Assignment, Delivery};
+
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::store::Held;
+use crate::text::shortened;
+
+/// The end of a failed attempt's log, which is where its errors are.
+const FAILURE_TAIL: usize = 64 << 10;
+const SUMMARY_LENGTH: usize = 4000;
+const MAX_SUMMARIES: usize = 10;
+
+pub async fn assignment(app: &App, attempt: Held) -> Result<Assignment> {
+    let (run, (design, reviewers)) =
+        tokio::try_join!(app.store.summary(&attempt.run), app.store.design_of(&attempt.run))?;
+    let phase = design.phases.into_iter().find(|phase| phase.name == attempt.phase);
+    let mut phase = phase.ok_or_else(|| Error::no_such("phase", &attempt.phase))?;
+    phase.take_flow();
+    let mut delivery = None;
+    if phase.deliver.is_some() {
+        phase.reviewers.extend(reviewers);
+        delivery = Some(self::delivery(app, &run, &attempt.lineage).await?);
+    }
+    Ok(Assignment {
+        attempt: attempt.id,
+        run: run.id,
+        phase,
+        repository: run.repository,
+        base: run.base,
+        branch: run.branch,
+        budget_cap: attempt.cap,
+        max_upload: app.config.max_upload,
+        delivery,
+    })
+}
+
+/// Describes the whole branch, because a follow-up rewrites the pull request of the run before it.
+async fn delivery(app: &App, run: &RunSummary, lineage: &Id) -> Result<Delivery> {
+    let attempts = app.store.lineage(lineage).await?;
+    let results = attempts.iter().filter_map(|attempt| Some((attempt, attempt.result.as_ref()?)));
+    let costs = results.clone().filter_map(|(_, result)| Usd::try_from(result.usage.cost_usd).ok());
+    let cost_usd = costs.map(Usd::get).sum::<rust_decimal::Decimal>().normalize();
+    let commits: Vec<_> =
+        results.filter(|(_, result)| result.commit.is_some()).map(|(attempt, _)| attempt).collect();
+    let mut parts = Vec::new();
+    for attempt in &commits[commits.len().saturating_sub(MAX_SUMMARIES)..] {
+        let summary =
+            app.blobs.read_artefact(&attempt.id, "summary.md", 4 * SUMMARY_LENGTH).await?.unwrap_or_default();
+        parts.push(format!(
+            "{}:\n{}",
+            attempt.phase,
+            shortened(&String::from_utf8_lossy(&summary), SUMMARY_LENGTH)
+        ));
+    }
+    let (title, summary) = (run.title.clone(), parts.join("\n\n"));
+    Ok(Delivery { title, summary, cost_usd, issue: run.issue, run_url: app.run_url(&run.id) })
+}
+
+/// No phase's folder can clash with the files at the top, because its name has no dot.
+pub async fn inbox(app: &App, attempt: &Held) -> Result<Vec<(String, Source)>> {
+    let (task, inputs) = app.store.inputs(&attempt.id).await?;
+    let failure = match &inputs.failure {
+        Some(failed) => Some(failure(app, &attempt.run, failed).await?),
+        None => None,
+    };
+    let texts = [
+        ("task.md", Some(task)),
+        ("answer.md", inputs.answer),
+        ("item.md", inputs.item),
+        ("failure.md", failure),
+    ];
+    let mut files: Vec<_> =
+        texts.into_iter().filter_map(|(name, text)| Some((name.to_owned(), Source::Text(text?)))).collect();
+    for (phase, latest) in &inputs.artefacts {
+        files.extend(app.blobs.sources(latest, &format!("{phase}/")).await?);
+    }
+    Ok(files)
+}
+
+async fn failure(app: &App, run: &Id, failed: &Id) -> Result<String> {
+    let attempt = app.store.run(run).await?.attempts.into_iter().find(|attempt| attempt.id == *failed);
+    let attempt = attempt.ok_or_else(|| Error::no_such("attempt", failed))?;
+    let reason =
+        attempt.result.and_then(|result| result.reason).map(|reason| reason.message).unwrap_or_default();
+    let start = app.blobs.log_length(failed).await?.saturating_sub(FAILURE_TAIL as u64);
+    let tail = app.blobs.read_log(failed, start, FAILURE_TAIL).await?;
+    Ok(format!(
+        "Phase `{}` failed: {reason}\n\nThe end of its log:\n\n{}",
+        attempt.phase,
+        String::from_utf8_lossy(&tail)
+    ))
+}

@@ -1,0 +1,221 @@
+//! The queue, and handing an attempt to exactly one device.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use connect_policy::{Id, Name, Phase, RepoUrl, Usd};
+use connect_protocol::runs::Status;
+use serde::{Deserialize, Serialize};
+
+use super::budgets::{self, Funds};
+use super::runs::{Locked, lock};
+use super::{Columns, ORCHESTRATOR, Store, Tx, now, text};
+use crate::engine::Event;
+use crate::error::{Error, Result};
+
+const PAGE: i64 = 100;
+
+/// What placement needs to know of a phase.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Needs {
+    pub labels: BTreeSet<Name>,
+    pub forge: bool,
+    pub provider: Option<Name>,
+    pub budget_usd: Option<Usd>,
+}
+
+impl Needs {
+    pub fn of(phase: &Phase) -> Self {
+        Self {
+            labels: phase.labels.clone().unwrap_or_default(),
+            forge: phase.deliver.is_some(),
+            provider: phase.model.as_ref().map(|model| model.provider().clone()),
+            budget_usd: phase.limits.budget_usd,
+        }
+    }
+}
+
+pub struct Queued {
+    pub id: Id,
+    pub run: Id,
+    pub repository: RepoUrl,
+    pub environment: Option<Name>,
+    pub needs: Needs,
+    pub queued_at: i64,
+    /// Since when no online device could take it.
+    pub stranded_at: Option<i64>,
+    /// The devices that refused it, and why.
+    pub declines: BTreeMap<Id, String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Claimed {
+    Yes,
+    /// The attempt has gone, or must wait for another on its branch.
+    NotThisAttempt,
+    /// The device is draining, or its key has already won an attempt.
+    NotThisDevice,
+    /// Running attempts have reserved the environment's money, and may leave some.
+    NotThisEnvironment,
+}
+
+impl Store {
+    /// A page of the attempts that running runs wait for, oldest first.
+    pub async fn queue(&self, after: Option<&Queued>) -> Result<Vec<Queued>> {
+        let rows = sql!(
+            "SELECT a.id, a.run, runs.repository, a.environment, a.needs, a.queued_at, a.stranded_at,
+                    (SELECT COUNT(*) FROM declines WHERE attempt = a.id) AS declined
+             FROM attempts a JOIN runs ON runs.id = a.run
+             WHERE a.state = 'queued' AND (a.queued_at, a.id) > ($1, $2) AND runs.status = 'running'
+             ORDER BY a.queued_at, a.id LIMIT $3",
+            after.map_or(0, |last| last.queued_at),
+            after.map_or("", |last| last.id.as_str()),
+            PAGE
+        );
+        let mut page = Vec::new();
+        for row in rows.fetch_all(&self.pool).await? {
+            let (id, mut declines): (Id, _) = (row.word("id")?, BTreeMap::new());
+            if row.number::<i64>("declined")? > 0 {
+                let refusals = sql!("SELECT device, reason FROM declines WHERE attempt = $1", id.as_str());
+                for refusal in refusals.fetch_all(&self.pool).await? {
+                    declines.insert(refusal.word("device")?, refusal.word("reason")?);
+                }
+            }
+            page.push(Queued {
+                id,
+                run: row.word("run")?,
+                repository: row.word("repository")?,
+                environment: row.word("environment")?,
+                needs: row.json("needs")?,
+                queued_at: row.number("queued_at")?,
+                stranded_at: row.number("stranded_at")?,
+                declines,
+            });
+        }
+        Ok(page)
+    }
+
+    /// `ceiling` is the most that the device's policy lets one attempt spend.
+    pub async fn claim(&self, attempt: &Queued, device: &Id, key: &Id, ceiling: Usd) -> Result<Claimed> {
+        let mut tx = self.pool.begin().await?;
+        let mut locked = lock(&mut tx, &attempt.run).await?;
+        if !is_due(&mut tx, &locked, &attempt.id).await? {
+            return Ok(Claimed::NotThisAttempt);
+        }
+        let active = sql!(
+            "UPDATE devices SET seen_at = $1 WHERE id = $2 AND state = 'active'",
+            now(),
+            device.as_str()
+        );
+        if active.execute(&mut *tx).await?.rows_affected() == 0 || won(&mut tx, device, key).await?.is_some()
+        {
+            return Ok(Claimed::NotThisDevice);
+        }
+        let (month, wanted) =
+            (budgets::this_month(), attempt.needs.budget_usd.unwrap_or(ceiling).min(ceiling));
+        let funds = if attempt.needs.provider.is_some() {
+            self.funds(&mut tx, &locked, &month, wanted).await?
+        } else {
+            Funds::Open
+        };
+        let cap = match funds {
+            Funds::Open => None,
+            Funds::Cap(cap) => Some(cap),
+            Funds::Reserved => return Ok(Claimed::NotThisEnvironment),
+            Funds::Spent(why) => {
+                let stranded = Event::Stranded { attempt: attempt.id.clone(), why };
+                self.apply(&mut tx, &mut locked, &stranded, ORCHESTRATOR).await?;
+                self.commit(tx).await?;
+                return Ok(Claimed::NotThisAttempt);
+            }
+        };
+        let lease = sql!(
+            "UPDATE attempts SET state = 'running', device = $1, claim_key = $2, claimed_at = $3, lease_until = $4,
+                                 month = $5, cap = $6, reserved = $6, stranded_at = NULL WHERE id = $7",
+            device.as_str(),
+            key.as_str(),
+            now(),
+            self.lease_end(),
+            month,
+            text(cap.as_ref()),
+            attempt.id.as_str()
+        );
+        lease.execute(&mut *tx).await?;
+        tx.commit().await?;
+        Ok(Claimed::Yes)
+    }
+
+    /// The attempt that this claim has won, if any.
+    pub async fn claimed(&self, device: &Id, key: &Id) -> Result<Option<Id>> {
+        won(&mut *self.pool.acquire().await?, device, key).await
+    }
+
+    /// Puts an attempt back on the queue, for other devices.
+    pub async fn decline(&self, attempt: &Id, run: &Id, device: &Id, reason: &str) -> Result<()> {
+        let mut tx = self.pool.begin().await?;
+        let mut locked = lock(&mut tx, run).await?;
+        let release = sql!(
+            "UPDATE attempts SET state = CASE cancelled WHEN 0 THEN 'queued' ELSE 'withdrawn' END, device = NULL,
+                                 claim_key = NULL, claimed_at = NULL, lease_until = NULL, cap = NULL, reserved = NULL
+             WHERE id = $1 AND device = $2 AND state = 'running' AND uploading = 0 RETURNING cancelled",
+            attempt.as_str(),
+            device.as_str()
+        );
+        let started = || Error::Conflict("the attempt has started; report its result instead".to_owned());
+        if release.fetch_optional(&mut *tx).await?.ok_or_else(started)?.number::<i64>("cancelled")? == 1 {
+            // If a revocation cancelled it, the run still waits for it.
+            self.apply(&mut tx, &mut locked, &Event::LeaseLost { attempt: attempt.clone() }, ORCHESTRATOR)
+                .await?;
+        }
+        let insert = sql!(
+            "INSERT INTO declines (attempt, device, reason) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            attempt.as_str(),
+            device.as_str(),
+            reason
+        );
+        insert.execute(&mut *tx).await?;
+        self.commit(tx).await
+    }
+
+    pub async fn mark_stranded(&self, attempt: &Id, since: Option<i64>) -> Result<()> {
+        sql!("UPDATE attempts SET stranded_at = $1 WHERE id = $2", since, attempt.as_str())
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    /// Holds the run for a person, unless a device has taken the attempt meanwhile.
+    pub async fn strand(&self, attempt: &Queued, why: String) -> Result<()> {
+        let mut tx = self.pool.begin().await?;
+        let mut locked = lock(&mut tx, &attempt.run).await?;
+        if is_due(&mut tx, &locked, &attempt.id).await? {
+            self.apply(
+                &mut tx,
+                &mut locked,
+                &Event::Stranded { attempt: attempt.id.clone(), why },
+                ORCHESTRATOR,
+            )
+            .await?;
+        }
+        self.commit(tx).await
+    }
+}
+
+/// Whether the attempt is still queued, and nothing else is at work on its branch.
+async fn is_due(tx: &mut Tx, locked: &Locked, attempt: &Id) -> Result<bool> {
+    let due = sql!(
+        "SELECT id FROM attempts WHERE id = $1 AND state = 'queued'
+         AND NOT EXISTS (SELECT 1 FROM attempts WHERE lineage = $2 AND state = 'running')",
+        attempt.as_str(),
+        locked.lineage.as_str()
+    );
+    Ok(locked.run.status() == Status::Running && due.fetch_optional(&mut **tx).await?.is_some())
+}
+
+async fn won(db: &mut sqlx::AnyConnection, device: &Id, key: &Id) -> Result<Option<Id>> {
+    let row = sql!(
+        "SELECT id FROM attempts WHERE device = $1 AND state = 'running' AND claim_key = $2",
+        device.as_str(),
+        key.as_str()
+    );
+    row.fetch_optional(db).await?.map(|row| row.word("id")).transpose()
+}

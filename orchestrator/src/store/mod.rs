@@ -1,0 +1,184 @@
+//! The database: all state that outlives a request, in SQL that SQLite and PostgreSQL both take.
+//!
+//! Several replicas may share it. A transaction locks by writing a row before it reads, in this
+//! order: the run's lineage, the device, the environment's month.
+
+/// A statement with its parameters.
+macro_rules! sql {
+    ($text:expr $(, $value:expr)* $(,)?) => { sqlx::query::<sqlx::Any>($text)$(.bind($value))* };
+}
+
+mod budgets;
+mod claims;
+mod designs;
+mod devices;
+mod leases;
+mod notices;
+mod pairing;
+mod runs;
+mod views;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use connect_protocol::runs::{Page, Paging};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sqlx::any::{AnyPoolOptions, AnyRow};
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use sqlx::{AnyPool, Row, SqlSafeStr};
+use tokio::sync::Notify;
+
+pub use self::claims::{Claimed, Needs, Queued};
+pub use self::devices::Member;
+pub use self::leases::Held;
+pub use self::notices::{Channel, Notice};
+pub use self::pairing::Applying;
+pub use self::runs::{Origin, Task};
+use crate::config::Config;
+use crate::error::{Error, Result};
+
+/// Only ever appended to.
+const MIGRATIONS: &[(&str, &str)] = &[("runs", include_str!("../../migrations/0001_runs.sql"))];
+
+/// The author of events that nobody asked for.
+const ORCHESTRATOR: &str = "orchestrator";
+
+type Tx = sqlx::Transaction<'static, sqlx::Any>;
+
+pub struct Store {
+    pool: AnyPool,
+    config: Arc<Config>,
+    /// Rung after a change that may let work be handed out. Other replicas find it by polling.
+    pub changed: Notify,
+}
+
+impl Store {
+    pub async fn open(url: &str, config: Arc<Config>) -> anyhow::Result<Self> {
+        sqlx::any::install_default_drivers();
+        let sqlite = url.starts_with("sqlite:");
+        // SQLite has one writer, and a queue for one connection is faster than its sleeping locks.
+        let options = AnyPoolOptions::new().max_connections(if sqlite { 1 } else { 16 });
+        let pool = options.test_before_acquire(!sqlite).connect(url).await?;
+        if sqlite {
+            sql!("PRAGMA journal_mode = WAL").execute(&pool).await?;
+        }
+        let migrations = (1..).zip(MIGRATIONS).map(|(version, &(name, text))| {
+            Migration::new(version, name.into(), MigrationType::Simple, text.into_sql_str(), false)
+        });
+        match Migrator::with_migrations(migrations.collect()).run(&pool).await {
+            Err(MigrateError::VersionMissing(_)) => {
+                anyhow::bail!("a newer version wrote it; upgrade this program")
+            }
+            migrated => migrated?,
+        }
+        Ok(Self { pool, config, changed: Notify::new() })
+    }
+
+    async fn commit(&self, tx: Tx) -> Result<()> {
+        tx.commit().await?;
+        self.changed.notify_one();
+        Ok(())
+    }
+
+    fn lease_end(&self) -> i64 {
+        now() + millis(self.config.lease.0)
+    }
+
+    /// A device seen since then is online.
+    fn online_since(&self) -> i64 {
+        now() - millis(self.config.lease.0)
+    }
+}
+
+pub fn now() -> i64 {
+    Timestamp::now().as_millisecond()
+}
+
+pub fn millis(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX / 2)
+}
+
+fn json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(value)?)
+}
+
+fn text(value: Option<&impl ToString>) -> Option<String> {
+    value.map(ToString::to_string)
+}
+
+/// Typed reading of columns. NULL reads as `None`.
+trait Columns {
+    /// Text that is one value's wire form: a name, a state, an amount.
+    fn word<T: DeserializeOwned>(&self, column: &str) -> Result<T>;
+    fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T>;
+    fn number<T: DeserializeOwned>(&self, column: &str) -> Result<T>;
+
+    fn time(&self, column: &str) -> Result<Option<Timestamp>> {
+        Ok(self.number::<Option<i64>>(column)?.and_then(|at| Timestamp::from_millisecond(at).ok()))
+    }
+}
+
+impl Columns for AnyRow {
+    fn word<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
+        Ok(T::deserialize(Value::from(self.try_get::<Option<String>, _>(column)?))?)
+    }
+
+    fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
+        Ok(serde_json::from_str(self.try_get::<Option<String>, _>(column)?.as_deref().unwrap_or("null"))?)
+    }
+
+    fn number<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
+        Ok(T::deserialize(Value::from(self.try_get::<Option<i64>, _>(column)?))?)
+    }
+}
+
+/// Where a page starts, by a number and a name, and how long it is.
+struct Window {
+    after: Option<(i64, String)>,
+    limit: usize,
+}
+
+impl Window {
+    fn new(paging: &Paging) -> Result<Self> {
+        let limit = paging.limit.unwrap_or(50) as usize;
+        if !(1..=200).contains(&limit) {
+            return Err(Error::Invalid("`limit` must be between 1 and 200".to_owned()));
+        }
+        let parse = |after: &str| {
+            let (number, name) = after.split_once('.').filter(|_| !after.contains('\0'))?;
+            Some((number.parse().ok()?, name.to_owned()))
+        };
+        let invalid = || Error::Invalid("`after` must be the `next` of the page before".to_owned());
+        Ok(Self {
+            after: paging.after.as_deref().map(|after| parse(after).ok_or_else(invalid)).transpose()?,
+            limit,
+        })
+    }
+
+    fn after_or(&self, number: i64) -> (i64, &str) {
+        self.after.as_ref().map_or((number, ""), |(number, name)| (*number, name))
+    }
+
+    /// One row more than a page, to learn whether another follows.
+    fn rows(&self) -> i64 {
+        self.limit as i64 + 1
+    }
+
+    fn page<T>(
+        &self,
+        rows: &[AnyRow],
+        key: (&str, &str),
+        item: impl Fn(&AnyRow) -> Result<T>,
+    ) -> Result<Page<T>> {
+        let next = match rows.get(self.limit - 1..) {
+            Some([last, _, ..]) => {
+                Some(format!("{}.{}", last.number::<i64>(key.0)?, last.word::<String>(key.1)?))
+            }
+            _ => None,
+        };
+        Ok(Page { items: rows.iter().take(self.limit).map(item).collect::<Result<_>>()?, next })
+    }
+}
