@@ -1,6 +1,10 @@
 //! What an attempt is asked to do.
 
+use std::time::{Duration, Instant, SystemTime};
+
 use connect_policy::{BranchName, Id, Phase, RepoUrl, Usd};
+use connect_protocol::work::Delivery;
+use tokio::sync::watch;
 
 #[derive(Debug, Clone)]
 pub struct Order {
@@ -15,15 +19,41 @@ pub struct Order {
     pub branch: Option<BranchName>,
     /// Lowers the phase's budget.
     pub budget_cap: Option<Usd>,
+    /// What a pull request should say.
+    pub delivery: Option<Delivery>,
+    /// `None` when nobody else could be given the same work.
+    pub tenure: Option<watch::Receiver<Tenure>>,
+}
+
+/// Whether the attempt is still this machine's.
+#[derive(Debug, Clone, Copy)]
+pub enum Tenure {
+    Unconfirmed,
+    /// By two clocks: the steady one stands still while the machine sleeps, and the other can be set back.
+    Until(Instant, SystemTime),
+    Ended,
+}
+
+impl Tenure {
+    pub fn new(since: (Instant, SystemTime), length: Duration) -> Self {
+        Self::Until(since.0 + length, since.1 + length)
+    }
+
+    pub fn holds(&self) -> bool {
+        matches!(*self, Self::Until(steady, wall) if Instant::now() < steady && SystemTime::now() < wall)
+    }
 }
 
 impl Order {
     pub fn new(run: Id, phase: Phase, repository: RepoUrl) -> Self {
-        Self { run, phase, repository, listed: true, base: None, branch: None, budget_cap: None }
+        let (base, branch, budget_cap, delivery, tenure) = Default::default();
+        Self { run, phase, repository, listed: true, base, branch, budget_cap, delivery, tenure }
     }
 
-    /// Asked just before the push.
+    /// Asked just before the push. While it is unknown whose the attempt is, this waits.
     pub async fn may_push(&self) -> bool {
-        true
+        let Some(mut tenure) = self.tenure.clone() else { return true };
+        let known = tenure.wait_for(|tenure| tenure.holds() || matches!(tenure, Tenure::Ended)).await;
+        known.is_ok_and(|tenure| !matches!(*tenure, Tenure::Ended))
     }
 }

@@ -1,0 +1,56 @@
+//! Outlasting an orchestrator that is away.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use connect_client::Error;
+
+use crate::journal::one_line;
+
+const FIRST: Duration = Duration::from_millis(200);
+/// Well within the lease that a restarted orchestrator grants.
+const LONGEST: Duration = Duration::from_secs(4);
+
+/// Waits longer after each failure, and logs each cause once.
+#[derive(Default)]
+pub struct Patience {
+    failures: u32,
+    cause: String,
+}
+
+impl Patience {
+    pub async fn wait(&mut self, what: &str, cause: &(dyn Display + Sync)) {
+        let cause = one_line(&cause.to_string(), 500);
+        if cause != self.cause {
+            tracing::warn!("{what}: {cause}");
+        }
+        let pause = (FIRST * (1 << self.failures.min(8))).min(LONGEST);
+        (self.failures, self.cause) = (self.failures.saturating_add(1), cause);
+        // Spread out, or a fleet would return all at once.
+        tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
+    }
+
+    pub fn reset(&mut self, news: &str) {
+        if std::mem::take(self).failures > 0 {
+            tracing::info!("{news}");
+        }
+    }
+}
+
+/// Repeats a call until it succeeds or is refused for good.
+pub async fn persist<T, Call>(what: &str, call: impl Fn() -> Call) -> Result<T, Error>
+where
+    Call: Future<Output = Result<T, Error>>,
+{
+    let mut patience = Patience::default();
+    loop {
+        match call().await {
+            Err(error) if error.is_transient() => patience.wait(what, &error).await,
+            ended => return ended,
+        }
+    }
+}
+
+pub fn is_revocation(error: &Error) -> bool {
+    error.code() == Some("unauthenticated")
+}
