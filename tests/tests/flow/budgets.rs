@@ -1,0 +1,92 @@
+use connect_tests::World;
+use connect_tests::fleet::{Orchestrator, Puppet, path, step, text};
+use connect_tests::provider::{Api, Provider, Reply};
+use serde_json::json;
+
+fn agent(name: &str, more: &str) -> String {
+    format!("[[phase]]\nname = '{name}'\nmodel = 'main/big-model'\n{more}\n")
+}
+
+#[test]
+fn a_run_hands_down_what_is_left_and_failures_cost_too() {
+    let orchestrator = Orchestrator::start("");
+    let design = format!("budget_usd = 7\n{}{}", agent("a", "retries = 1"), agent("b", ""));
+    let (device, run) =
+        (Puppet::pair(&orchestrator), orchestrator.start_run(&design, Puppet::REPOSITORY, &[]));
+    let job = device.claim();
+    assert_eq!(job["budget_cap"], "5", "the device's own limit for one attempt");
+    let failure = json!({"outcome": "failed", "reason": {"code": "timeout", "message": ""}, "usage": Puppet::usage("4.5")});
+    device.report(&job, &[], failure);
+    let job = device.claim();
+    assert_eq!(job["budget_cap"], "2.5");
+    device.complete(&job, "2.5");
+
+    std::thread::scope(|scope| {
+        let next = scope.spawn(|| device.claim());
+        let shown = orchestrator.expect(&run, "needs_input", "a:failed a:completed");
+        orchestrator.cli(&["run", "restart", &run, "--budget", "$8"]);
+        assert!(
+            shown["cost_usd"] == "7" && text(&shown["reason"]).contains("budget of $7 is spent"),
+            "{shown}"
+        );
+        assert_eq!(next.join().unwrap()["budget_cap"], "1");
+    });
+}
+
+#[test]
+fn runs_of_one_environment_cannot_overspend_it_together() {
+    let orchestrator = Orchestrator::start("[environments.team]\nmonthly_budget_usd = 12");
+    let start = |design: &str| orchestrator.start_run(design, Puppet::REPOSITORY, &["--environment", "team"]);
+    let (device, runs) = (Puppet::pair(&orchestrator), [(); 4].map(|()| start(&agent("a", ""))));
+    let (first, second, free) = (device.claim(), device.claim(), start(&step("a", "true", "")));
+    assert_eq!([&first["budget_cap"], &second["budget_cap"]], ["5", "5"]);
+    assert_eq!(device.claim()["run"], free, "the third waits for money, and a command needs none");
+    assert_eq!(orchestrator.json(&["environments"])[0]["reserved_usd"], "10");
+
+    device.complete(&first, "5");
+    device.complete(&second, "4");
+    let third = device.claim();
+    assert_eq!(third["budget_cap"], "3");
+    device.complete(&third, "3");
+    let free = start(&step("a", "true", ""));
+    assert_eq!(device.claim()["run"], free);
+    assert!(
+        text(&orchestrator.expect(&runs[3], "needs_input", "")["reason"])
+            .contains("monthly budget of `team`")
+    );
+    assert_eq!(orchestrator.json(&["environments"])[0]["spent_usd"], "12");
+}
+
+#[test]
+fn a_late_result_is_charged_and_decides_nothing() {
+    let orchestrator = Orchestrator::start("lease = '2s'\ndevice_wait = '1h'");
+    let (device, run) = (
+        Puppet::pair(&orchestrator),
+        orchestrator.start_run(&agent("a", ""), Puppet::REPOSITORY, &["--budget", "8"]),
+    );
+    let (lost, second) = (device.claim(), device.claim());
+    assert_eq!(second["budget_cap"], "3", "the lost attempt may still spend its five");
+    device.complete(&lost, "1.5");
+    let shown = orchestrator.show(&run);
+    assert!(path(&shown).starts_with("a:lost a:"), "{shown}");
+    assert_eq!(
+        [&shown["status"], &shown["cost_usd"], &shown["attempts"][0]["outcome"]],
+        ["running", "1.5", "completed"]
+    );
+}
+
+#[test]
+fn a_real_daemon_stops_at_the_cap_and_reports_the_cost() {
+    let (orchestrator, world, provider) =
+        (Orchestrator::start(""), World::new(), Provider::answering(|_| Reply::text("Done.")));
+    let (repository, config) = (world.remote_url(), provider.config(&world, Api::Messages));
+    let _daemon = orchestrator.enlist(world, &repository, &config);
+    let start = |budget| orchestrator.start_run(&agent("a", ""), &repository, &["--budget", budget]);
+    assert_eq!(
+        orchestrator.expect(&start("0.00001"), "failed", "a:failed")["attempts"][0]["reason"]["code"],
+        "budget"
+    );
+    assert!(provider.requests().is_empty());
+    let shown = orchestrator.expect(&start("2"), "shipped", "a:completed");
+    assert_eq!(text(&shown["cost_usd"]), provider.billed().normalize().to_string());
+}
