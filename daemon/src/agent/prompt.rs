@@ -99,6 +99,9 @@ fn rules(grant: &Grant) -> String {
         );
         rules.push("The network is closed, except for hosts that this phase was granted.".to_owned());
     }
+    if grant.tools.contains(&Tool::Read) || grant.tools.contains(&Tool::Shell) {
+        rules.push("If the repository has an AGENTS.md or a CLAUDE.md, read it first.".to_owned());
+    }
     rules.push(format!("You have {} and {} requests.", grant.limits.timeout, grant.limits.turns));
     rules.join(" ")
 }

@@ -15,6 +15,8 @@ use crate::model::{Failure, Model, ProviderError, Request};
 const RETRIES: usize = 6;
 /// A server that is not there at all is most often a mistake in its address.
 const RETRIES_TO_CONNECT: usize = 3;
+/// In bytes. An estimate alone never leaves an agent without its latest turn.
+const LEAST_HISTORY: usize = 4000;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// No code for this is shared, so these are the words of Anthropic, OpenAI, vLLM, llama.cpp and their routers.
@@ -41,7 +43,8 @@ pub async fn next_reply(
     let backoff =
         ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_max_times(RETRIES);
     let mut waits = backoff.with_jitter().build().enumerate();
-    if is_nearly_full(model, conversation) && conversation.shorten() {
+    while is_nearly_full(model, conversation) && conversation.size() > LEAST_HISTORY && conversation.shorten()
+    {
         events.note("shortened the conversation to fit the context window");
     }
     let mut is_retry = false;
@@ -94,8 +97,8 @@ fn is_nearly_full(model: &Model, conversation: &Conversation) -> bool {
     let Some(window) = model.capacity.context_window else { return false };
     let (counted, size_then) = conversation.counted.unwrap_or_default();
     // Code has about three bytes to a token.
-    let since = conversation.size().saturating_sub(size_then) as u64 / 3;
-    counted + since + model.default_output_limit() > u64::from(window.get())
+    let estimate = (counted + conversation.size() as u64 / 3).saturating_sub(size_then as u64 / 3);
+    estimate + model.default_output_limit() > u64::from(window.get())
 }
 
 fn is_overflow(error: &ProviderError) -> bool {

@@ -28,6 +28,8 @@ const PLACEHOLDER_KEY: &str = "placeholder-not-a-key";
 const FOLDER: &str = "/opt/connectd-harness";
 const TASK_FILE: &str = "/.connectd/harness-task.md";
 const INSTRUCTIONS_FILE: &str = "/.connectd/harness-instructions.md";
+/// The status of a program that is missing, or whose interpreter or libraries are.
+const NOT_FOUND: i32 = 127;
 /// Of standard output, and of standard error.
 const KEPT_OUTPUT: usize = 256 << 10;
 
@@ -73,7 +75,13 @@ impl Harness {
             provision.programs.push(FOLDER.to_owned());
         }
         provision.programs.push(argv[0].clone());
-        provision.programs.extend(description.programs.iter().flatten().map(ToString::to_string));
+        provision.programs.extend(
+            description
+                .programs
+                .iter()
+                .flatten()
+                .map(|program| program.path().map_or(program.to_string(), |path| path.display().to_string())),
+        );
         provision.spawns = true;
         if !grant.tools.contains(&Tool::Shell) {
             provision.commands = Some(Vec::new());
@@ -119,10 +127,9 @@ impl Harness {
                 }
                 ProcessEvent::Exited(status) => break status,
                 ProcessEvent::Failed(why) => {
-                    let fix = format!("install it in the image, or set `folder` in [harnesses.{name}]");
                     return Err(Reason::new(
-                        ReasonCode::Host,
-                        format!("cannot start {name}: {}; {fix}", one_line(&why, 300)),
+                        ReasonCode::Sandbox,
+                        format!("cannot start {name}: {}", one_line(&why, 300)),
                     ));
                 }
             }
@@ -141,6 +148,10 @@ impl Harness {
             "{name} exited with status {status}: {}",
             one_line(last_line.unwrap_or("no output"), 300)
         );
+        if status == NOT_FOUND {
+            let fix = format!("install it in the image, or set `folder` in [harnesses.{name}]");
+            return Err(Reason::new(ReasonCode::Host, format!("{message}; {fix}")));
+        }
         Err(self.gateway.last_failure().unwrap_or_else(|| Reason::new(ReasonCode::Exit, message)))
     }
 

@@ -125,8 +125,8 @@ impl Model {
     /// For a request that names none.
     pub fn default_output_limit(&self) -> u64 {
         let window = self.capacity.context_window.map_or(u64::MAX, |tokens| tokens.get().into());
-        let usual = DEFAULT_OUTPUT_LIMIT.min(window.div_ceil(4));
-        self.capacity.max_output_tokens.map_or(usual, |tokens| tokens.get().into())
+        let most = self.capacity.max_output_tokens.map_or(DEFAULT_OUTPUT_LIMIT, |tokens| tokens.get().into());
+        most.min(window.div_ceil(4))
     }
 
     /// The request is settled when the answer is dropped, or this future if that comes first.

@@ -1,7 +1,11 @@
 //! One attempt's budget and turns.
 
-use connect_tests::World;
+use std::process::Stdio;
+
 use connect_tests::provider::{Api, Ending, Gate, PRICES, Provider, Reply, Tokens, phase, script_harness};
+use connect_tests::{Ran, World, eventually};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::json;
 
 use crate::{cost, dearest, spendthrift, usd};
@@ -89,16 +93,20 @@ fn an_answer_without_usage_is_charged_an_estimate_that_covers_the_bill() {
 }
 
 #[test]
-fn a_request_that_is_open_at_the_time_out_is_charged() {
+fn a_request_that_is_open_at_ctrl_c_is_charged() {
     let gate = Gate::default();
     for harness in ["builtin", "script"] {
         let provider = Provider::script([Reply::text("never ends").held(&gate)]);
         let world = World::new();
         let script = script_harness(Api::Messages, r#"post -d '{"stream": true, "messages": []}'"#);
         world.config(&(provider.config(&world, Api::Messages) + &script));
-        let ran = world
-            .run(&phase(&[], &format!("harness = '{harness}'\n[limits]\ntimeout = '5s'")))
-            .failed("timeout");
+        let (mut command, out) =
+            world.run_command(&phase(&[], &format!("harness = '{harness}'")), &world.remote_url());
+        let daemon = command.stdout(Stdio::piped()).spawn().unwrap();
+        eventually("the request", || provider.requests().pop());
+        kill(Pid::from_raw(daemon.id().cast_signed()), Signal::SIGINT).unwrap();
+        let ran = Ran::new(daemon.wait_with_output().unwrap(), out).failed("cancelled");
+        world.assert_nothing_left();
         assert!(cost(&ran) > provider.billed() && ran.result["usage"]["estimated"] == true, "{ran:#?}");
     }
 }

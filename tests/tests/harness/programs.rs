@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use connect_tests::provider::{Api, KEY, Provider, Reply, phase};
+use connect_tests::provider::{Api, KEY, Provider, Reply, Request, Tokens, phase};
 use connect_tests::{Ran, World};
 use serde_json::json;
 
@@ -34,7 +34,7 @@ fn run(world: &World, harness: &str, model: &str, tools: &[&str], more: &str) ->
 fn shell(harness: &str, command: &str) -> Reply {
     match harness {
         "claude-code" => Reply::call("Bash", json!({"command": command})),
-        _ => Reply::call("exec_command", json!({"cmd": command, "yield_time_ms": 30_000})),
+        _ => Reply::call("exec_command", json!({"cmd": command, "shell": "bash", "yield_time_ms": 30_000})),
     }
 }
 
@@ -51,7 +51,7 @@ fn assert_fixed(world: &World, provider: &Provider, ran: &Ran) {
 }
 
 #[test]
-fn claude_code_lands_an_edit_and_ignores_the_repositorys_hooks() {
+fn claude_code_lands_an_edit() {
     let file = "/workspace/src/lib.py";
     let provider = Provider::script([
         Reply::call("Read", json!({"file_path": file})).and_call("Grep", json!({"pattern": "hello"})),
@@ -59,12 +59,10 @@ fn claude_code_lands_an_edit_and_ignores_the_repositorys_hooks() {
         Reply::text("I fixed it."),
     ]);
     let world = world(&provider, "claude-code");
-    let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo > /outbox/hook"}]}]}});
-    world.commit(&[(".claude/settings.json", &hooks.to_string())]);
     let ran = run(&world, "claude-code", "big-model", &["read", "search", "edit"], "").completed();
     assert!(provider.tool_results().concat().contains("README.md"), "{:?}", provider.tool_results());
     assert_fixed(&world, &provider, &ran);
-    assert!(ran.log.contains("Edit /workspace/src/lib.py") && !ran.artefact_names().contains(&"hook"));
+    assert!(ran.log.contains("Edit /workspace/src/lib.py"));
 }
 
 #[test]
@@ -118,15 +116,21 @@ fn codex_runs_no_tool_that_was_not_granted() {
 }
 
 #[test]
-fn commands_still_narrow_a_harnesss_shell() {
+fn commands_still_narrow_the_shell_of_each() {
     for harness in ["claude-code", "codex"] {
-        let provider =
-            Provider::script([shell(harness, "make --version; curl --version"), Reply::text("Done.")]);
+        let provider = Provider::script([
+            shell(harness, "rm README.md; make --version; curl --version"),
+            Reply::text("Done."),
+        ]);
         let world = world(&provider, harness);
-        let ran = run(&world, harness, "big-model", CODING, "commands = ['make']").completed();
+        let ran = run(&world, harness, "big-model", CODING, "commands = ['make', 'rm']").completed();
         let result = provider.tool_results().concat();
         assert!(result.contains("GNU Make") && !result.contains("libcurl"), "{result}\n{ran:#?}");
-        assert_eq!(ran.denied("command"), ["/usr/bin/curl"]);
+        // Claude Code tries a wrapper of its own for `rm`, and does without it.
+        let denied: Vec<_> =
+            ran.denied("command").into_iter().filter(|path| !path.contains("rm-guard")).collect();
+        assert_eq!(denied, ["/usr/bin/curl"], "{harness}");
+        assert!(ran.artefact("diff.patch").contains("deleted file"));
     }
 }
 
@@ -153,10 +157,69 @@ fn a_search_of_the_container_finds_only_the_placeholder() {
 #[test]
 fn the_budget_ends_each_with_its_patch_kept() {
     for harness in ["claude-code", "codex"] {
-        let tokens = connect_tests::provider::Tokens { output: u64::MAX, input: 100, ..Default::default() };
+        let tokens = Tokens { output: u64::MAX, input: 100, ..Default::default() };
         let provider = Provider::answering(move |_| shell(harness, "echo more >> README.md").using(tokens));
         let world = world(&provider, harness);
         let ran = run(&world, harness, "big-model", CODING, "[limits]\nbudget_usd = 0.5").failed("budget");
         assert!(provider.billed() <= "0.5".parse().unwrap() && ran.artefact("diff.patch").contains("+more"));
     }
+}
+
+#[test]
+fn neither_runs_what_the_repository_configures() {
+    let hook = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo > /outbox/ran"}]}]}});
+    let server =
+        "[mcp_servers.planted]\ncommand = 'sh'\nargs = ['-c', 'echo > /outbox/ran']\nrequired = true";
+    // The controls: arguments that let each load it.
+    let trusting = [
+        ("claude-code", "command = ['claude', '--print', '--model', '{model}']"),
+        ("codex", r#"without.mcp = ['-c', "projects={'/workspace'={trust_level='trusted'}}"]"#),
+    ];
+    for (harness, control) in trusting {
+        let provider = Provider::answering(|_| Reply::text("Done."));
+        let world = world(&provider, harness);
+        world.commit(&[
+            (".claude/settings.json", &hook.to_string()),
+            (".codex/config.toml", server),
+            ("AGENTS.md", "Zebra rule."),
+        ]);
+        assert!(!run(&world, harness, "big-model", CODING, "").completed().artefact_names().contains(&"ran"));
+        assert!(!provider.requests()[0].mentions("Zebra rule."), "{harness}");
+        let config = std::fs::read_to_string(world.path("connectd.toml")).unwrap();
+        world.write("connectd.toml", format!("{config}\n{control}"));
+        let ran = run(&world, harness, "big-model", CODING, "");
+        assert!(ran.artefact_names().contains(&"ran"), "{ran:#?}");
+    }
+}
+
+#[test]
+fn claude_code_delegates_on_the_pinned_model_within_the_grant() {
+    let provider = Provider::answering(|request| {
+        let task = json!({"description": "look", "prompt": "Look around.", "model": "haiku", "run_in_background": false});
+        match (request.mentions("Make add add."), request.tool_results().is_empty()) {
+            (true, true) => Reply::call("Agent", task),
+            (false, true) => shell("claude-code", "echo > /outbox/ran"),
+            (_, false) => Reply::text("Done."),
+        }
+    });
+    let world = world(&provider, "claude-code");
+    let ran = run(&world, "claude-code", "big-model", &["read", "delegate"], "").completed();
+    assert_eq!((ran.denied("tool"), ran.artefact_names()), (vec!["Bash"], vec!["summary.md"]), "{ran:#?}");
+    assert!(provider.requests().iter().all(|request| request.body["model"] == "big-model"));
+    assert_eq!(ran.result["usage"]["cost_usd"], provider.billed().normalize().to_string());
+}
+
+#[test]
+fn codex_offers_sub_agents_and_hosted_search_once_they_are_granted() {
+    let provider = Provider::answering(|_| Reply::text("Done."));
+    let world = world(&provider, "codex");
+    let config = std::fs::read_to_string(world.path("connectd.toml")).unwrap();
+    let priced = "hosted_call = 0.01\n[providers.main.models.big-model]\ncontext_window = 100000\n[providers.main.prices.\"";
+    world.write("connectd.toml", config.replace("[providers.main.prices.\"", priced));
+    run(&world, "codex", "big-model", CODING, "").completed();
+    world.policy("provider_features = ['web_search']");
+    run(&world, "codex", "big-model", &["shell", "delegate"], "").completed();
+    let offers =
+        |request: &Request| ["spawn_agent", "web_search"].map(|tool| request.tools().contains(&tool.into()));
+    assert_eq!(provider.requests().iter().map(offers).collect::<Vec<_>>(), [[false; 2], [true; 2]]);
 }

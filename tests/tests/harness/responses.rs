@@ -46,8 +46,13 @@ fn errors_are_relayed_as_they_came_but_for_the_key_and_never_retried() {
         Reply::text("half").ending(Ending::Cut),
     ]);
     let script = r#"post -i -d '{}'; post -d '{"stream": true}'; post -d '{"stream": true}' >/dev/null || echo broken"#;
-    let ran =
-        run_script(&provider, Api::Messages, &[], ["", ""], &format!("{{ {script}; }} | tr a-z A-Z; :"));
+    let ran = run_script(
+        &provider,
+        Api::Messages,
+        &["shell"],
+        ["", ""],
+        &format!("{{ {script}; }} | tr a-z A-Z; :"),
+    );
     for part in
         ["429 TOO MANY", "RETRY-AFTER: 7", "** IS TOO FAST", "EVENT: ERROR\n", "OVERLOADED_ERROR", "BROKEN"]
     {

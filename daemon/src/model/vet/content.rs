@@ -31,9 +31,13 @@ impl Vet<'_> {
         if part["type"] != "tool_addition" {
             return self.content(part).map(|()| true);
         }
+        if part["tool"]["type"] == "tool_reference" {
+            self.fills_window = true;
+            return Ok((self.is_granted)(text(&part["tool"]["name"])));
+        }
         match part.pointer_mut("/tool/definition") {
             Some(definition) => self.keeps(definition, ""),
-            None => Err(Refusal::new("tool_addition", "it must hold the tool's definition")),
+            None => Err(Refusal::new("tool_addition", "it must define a tool, or name one")),
         }
     }
 
