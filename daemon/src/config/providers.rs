@@ -6,7 +6,8 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use connect_policy::Usd;
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 use url::Url;
 
 use crate::secrets::SecretSource;
@@ -15,15 +16,16 @@ use crate::secrets::SecretSource;
 #[serde(deny_unknown_fields)]
 pub struct Provider {
     pub api: Api,
+    #[serde(deserialize_with = "web_address")]
     pub base_url: Url,
     /// A local server needs neither this nor `key_env`.
     pub key_file: Option<PathBuf>,
     pub key_env: Option<String>,
     /// For `openai-chat`, whose servers disagree about the name.
     pub output_limit_field: Option<OutputLimitField>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "by_model")]
     pub prices: BTreeMap<String, Prices>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "by_model")]
     pub models: BTreeMap<String, Capacity>,
 }
 
@@ -76,9 +78,6 @@ impl super::Section for Provider {
 
     fn check(&self) -> Result<Vec<SecretSource>, String> {
         let url = &self.base_url;
-        if !matches!(url.scheme(), "http" | "https") {
-            return Err("`base_url` must start with https:// or http://".into());
-        }
         if !url.username().is_empty() || url.password().is_some() {
             return Err("`base_url` must not hold a login; use `key_file` or `key_env`".into());
         }
@@ -153,9 +152,44 @@ impl fmt::Display for Api {
     }
 }
 
+fn web_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Url, D::Error> {
+    let url = Url::parse(&String::deserialize(deserializer)?).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https"))
+        .ok_or_else(|| D::Error::custom("`base_url` must be a URL that starts with https:// or http://"))
+}
+
+/// Without quotes, TOML reads `model-4.1` as a table `1` in `model-4`.
+fn by_model<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, T>, D::Error> {
+    BTreeMap::deserialize(deserializer).map_err(|error| {
+        let message = error.to_string();
+        let key = message.split_once("unknown field `").map_or("", |(_, key)| key);
+        if key.starts_with(|c: char| c.is_ascii_digit()) {
+            return D::Error::custom(
+                "a model's name that has a dot needs quotes, as in prices.\"model-4.1\"",
+            );
+        }
+        error
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn common_slips_are_named() {
+        let mistakes =
+            |text: &str| connect_policy::document::parse::<Provider>(text).unwrap_err().brief("f", text);
+        assert!(
+            mistakes("api = 'openai-chat'\nbase_url = 'localhost:8080'").contains("starts with https://")
+        );
+        let dotted =
+            "api = 'openai-chat'\nbase_url = 'http://localhost'\n[prices.model-4.1]\ninput = 1\noutput = 1";
+        assert!(mistakes(dotted).contains("needs quotes"));
+        assert!(mistakes(&dotted.replace("model-4.1]\ninput", "m]\ninptu")).contains("f:4:1"));
+    }
 
     #[test]
     fn a_base_url_as_people_paste_it_gives_one_endpoint() {

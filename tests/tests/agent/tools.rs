@@ -104,6 +104,15 @@ fn the_model_learns_which_program_was_refused() {
 }
 
 #[test]
+fn the_model_learns_which_host_was_refused() {
+    let calls =
+        [("shell", json!({"command": "curl -s http://unlisted.test/"})), ("shell", json!({"command": ":"}))];
+    let (_world, _, results) = make_calls(&["shell"], "", |_| {}, &calls);
+    assert_has(&results[0], "[denied egress unlisted.test");
+    assert_eq!(results[1], "[exit status 0]");
+}
+
+#[test]
 fn a_question_publishes_the_work_so_far_and_needs_input() {
     let provider = Provider::script([Reply::call("edit_write", json!({"path": "draft", "content": "x"}))
         .and_call("write_artefact", json!({"path": "notes/plan.md", "content": "plan"}))
