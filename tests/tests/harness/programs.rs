@@ -119,13 +119,23 @@ fn codex_runs_no_tool_that_was_not_granted() {
 fn commands_still_narrow_the_shell_of_each() {
     for harness in ["claude-code", "codex"] {
         let provider = Provider::script([
-            shell(harness, "rm README.md; make --version; curl --version"),
+            shell(harness, "echo $PATH; rm README.md; make --version; curl --version"),
             Reply::text("Done."),
         ]);
         let world = world(&provider, harness);
-        let ran = run(&world, harness, "big-model", CODING, "commands = ['make', 'rm']").completed();
+        let ran = run(
+            &world,
+            harness,
+            "big-model",
+            CODING,
+            "commands = ['make', 'rm']\nenv.PATH = '/kept:/usr/bin'",
+        )
+        .completed();
         let result = provider.tool_results().concat();
-        assert!(result.contains("GNU Make") && !result.contains("libcurl"), "{result}\n{ran:#?}");
+        assert!(
+            result.contains("/kept:") && result.contains("GNU Make") && !result.contains("libcurl"),
+            "{result}\n{ran:#?}"
+        );
         // Claude Code tries a wrapper of its own for `rm`, and does without it.
         let denied: Vec<_> =
             ran.denied("command").into_iter().filter(|path| !path.contains("rm-guard")).collect();
