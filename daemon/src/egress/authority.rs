@@ -9,9 +9,9 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
 };
-use rustls::ServerConfig;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use rustls::server::NoServerSessionStorage;
+use rustls::{CipherSuite, ServerConfig};
 
 use crate::net;
 
@@ -69,11 +69,15 @@ impl Authority {
         let certificate = params.signed_by(&self.server_key, &self.issuer)?;
 
         let key = PrivatePkcs8KeyDer::from(self.server_key.serialize_der());
-        let mut server = ServerConfig::builder_with_provider(net::crypto())
+        // These connections never leave the machine, so the quickest cipher goes first.
+        let mut crypto = Arc::unwrap_or_clone(net::crypto());
+        crypto.cipher_suites.sort_by_key(|suite| suite.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
+        let mut server = ServerConfig::builder_with_provider(crypto.into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![certificate.into()], key.into())?;
         server.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec(), b"http/1.0".to_vec()];
+        server.ignore_client_order = true;
         server.session_storage = Arc::new(NoServerSessionStorage {});
         server.send_tls13_tickets = 0;
         Ok(server)

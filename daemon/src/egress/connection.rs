@@ -20,6 +20,8 @@ use super::{Open, exchange, relay};
 const TLS_HANDSHAKE: u8 = 0x16;
 const MAX_HELLO: usize = 64 * 1024;
 const MAX_HEAD: usize = 128 * 1024;
+/// Fewer, larger writes than rustls makes by itself.
+const WRITE_BUFFER: usize = 256 * 1024;
 /// After this a silent connection gives up its place.
 const IDLE: Duration = Duration::from_secs(120);
 
@@ -72,7 +74,8 @@ async fn serve(open: Arc<Open>, mut stream: TcpStream, door: Door) -> io::Result
 
     // A denied client gets a handshake too, so that it can be told why.
     let config = open.authority.server_for(name).map_err(io::Error::other)?;
-    let handshake = StartHandshake::from_parts(accepted, stream).into_stream(config);
+    let handshake = StartHandshake::from_parts(accepted, stream)
+        .into_stream_with(config, |tls| tls.set_buffer_limit(Some(WRITE_BUFFER)));
     let caller = Caller { door: door.clone(), protocol: Protocol::Https, sni };
     match tokio::time::timeout(IDLE, handshake).await? {
         Ok(stream) => http(open, stream, caller).await,

@@ -96,6 +96,7 @@ impl Upstreams {
                 .pool_idle_timeout(KEEP_IDLE)
                 .pool_max_idle_per_host(32)
                 .http2_max_header_list_size(64 * 1024)
+                .http2_max_frame_size(READ_BUFFER as u32)
                 .http2_initial_stream_window_size(STREAM_WINDOW)
                 // Room for every stream, so that one stalled download holds up no other.
                 .http2_initial_connection_window_size(STREAM_WINDOW * MAX_REQUESTS as u32)
