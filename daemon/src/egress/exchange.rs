@@ -1,11 +1,13 @@
 //! One request and its response: decide, add the credential, forward, mask.
 
 use std::io;
+use std::time::Duration;
 
 use bytes::Bytes;
 use connect_policy::egress::{Denied, Endpoint, Host, HostName, Mode, RegistryKind, Rule, Target};
 use http::header::{
-    CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION, SET_COOKIE, TRANSFER_ENCODING,
+    CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, HOST, PROXY_AUTHORIZATION, SET_COOKIE,
+    TRANSFER_ENCODING,
 };
 use http::{HeaderValue, Request, Response, StatusCode, Version};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -20,12 +22,17 @@ use super::{Open, headers, route, websocket};
 use crate::journal::one_line;
 use crate::secrets::Masker;
 
+const DISCARD_FOR: Duration = Duration::from_secs(10);
+
 type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 pub(super) async fn respond(open: &Open, caller: &Caller, request: Request<Incoming>) -> Response<Body> {
     let forwarded = match admit(open, caller, &request) {
         Ok((rule, target)) => forward(open, rule, &target, request).await,
-        Err(denied) => Err(Failure::Denied(denied)),
+        Err(denied) => {
+            discard(open, request);
+            Err(Failure::Denied(denied))
+        }
     };
     forwarded.unwrap_or_else(|failure| {
         failure.report(open);
@@ -60,6 +67,16 @@ fn admit<'a>(
         return Ok((rule, target));
     };
     Err(caller.denied(&target.host, why.to_owned()))
+}
+
+/// Reads a denied upload to its end. A client that is cut off reports that, and not the denial.
+fn discard(open: &Open, request: Request<Incoming>) {
+    let awaits_consent = request.version() == Version::HTTP_11 && request.headers().contains_key(EXPECT);
+    let mut body = request.into_body();
+    if !awaits_consent && !body.is_end_stream() {
+        let reading = async move { while let Some(Ok(_)) = body.frame().await {} };
+        open.tasks.spawn(tokio::time::timeout(DISCARD_FOR, reading));
+    }
 }
 
 /// The one host that the lookup, the handshake, the request's line and its headers all name.

@@ -159,3 +159,18 @@ fn egress_works_beside_a_list_of_commands() {
     let ran = scene.world.script("curl -sSf https://site.test/", "egress = ['web']\ncommands = ['curl']");
     assert!(ran.completed().log.contains("hello"));
 }
+
+#[test]
+fn a_denied_upload_hears_why() {
+    let scene = Scene::new("");
+    scene.allow(&["host = 'site.test'\nmethods = ['GET']"]);
+    let script = "head -c 8M /dev/zero >/tmp/package
+        python3 -c 'import http.client as h; c = h.HTTPSConnection(\"site.test\")
+c.request(\"PUT\", \"/\", open(\"/tmp/package\", \"rb\").read()); print(c.getresponse().reason)' | grep 'connectd denied'
+        for version in --http1.1 --http2; do
+          same $(status $version -T /tmp/package https://site.test/) 403
+          for turn in $(seq 20); do same $(status $version -d x https://site.test/) 403; done
+        done";
+    scene.run(script).completed();
+    assert_eq!(scene.site.lines(), [""; 0]);
+}
