@@ -5,13 +5,14 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
+use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use crate::{Running, eventually, succeed};
 
 pub struct Squid {
     pub address: SocketAddr,
-    _process: Running,
+    process: Running,
     folder: TempDir,
 }
 
@@ -45,6 +46,7 @@ impl Squid {
              cache_log {root}/cache.log
              pid_filename none
              pinger_enable off
+             shutdown_lifetime 0 seconds
              visible_hostname proxy.test
              "
         );
@@ -65,7 +67,7 @@ impl Squid {
             assert!(process.0.try_wait().unwrap().is_none(), "Squid stopped: {:?}", log());
             TcpStream::connect(address).ok()
         });
-        Self { address, _process: process, folder }
+        Self { address, process, folder }
     }
 
     /// The `[proxy]` table for it, with the password in `proxy.password`.
@@ -80,5 +82,15 @@ impl Squid {
     pub fn await_logged(&self, text: &str) -> String {
         let log = || fs::read_to_string(self.folder.path().join("access.log")).ok();
         eventually(&format!("Squid to log {text}"), || log().filter(|log| log.contains(text)))
+    }
+}
+
+impl Drop for Squid {
+    /// Killed outright, it would leave its files in /dev/shm.
+    fn drop(&mut self) {
+        if self.process.0.try_wait().is_ok_and(|status| status.is_none()) {
+            self.process.signal(Signal::SIGINT);
+            self.process.wait();
+        }
     }
 }
