@@ -6,7 +6,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -20,8 +20,10 @@ pub struct Blobs {
 }
 
 impl Blobs {
-    pub fn new(data_dir: &Path) -> Self {
-        Self { root: data_dir.join("attempts") }
+    pub fn open(data_dir: &Path) -> io::Result<Self> {
+        let root = data_dir.join("attempts");
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&root)?;
+        Ok(Self { root })
     }
 
     /// Adds the part of `bytes` that the log lacks, and returns its length. What is there never changes.

@@ -100,6 +100,12 @@ impl Design {
         listed.chain(self.on_verdict(at, Some(APPROVED))).chain(self.on_failure(at))
     }
 
+    /// Whether `route` sends the work at `from` back for another round.
+    pub fn goes_back(&self, from: usize, route: Route) -> bool {
+        matches!(route, Route::To(to) if to <= from && check::reach(self, vec![to], |_| true).contains(&from))
+            && self.on_verdict(from, Some(APPROVED)) != Some(route)
+    }
+
     fn route(&self, from: usize, target: &PhaseName) -> Option<Route> {
         if target.as_str() == END {
             return Some(Route::End);

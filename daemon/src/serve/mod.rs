@@ -24,13 +24,13 @@ use self::pairing::Pairing;
 use self::retry::Patience;
 use crate::attempt::{self, Machine};
 use crate::config::Policies;
-use crate::journal::{self, one_line};
+use crate::journal::one_line;
 
 /// An orchestrator that answers at once must not set this machine spinning.
 const SHORTEST_IDLE: Duration = Duration::from_millis(250);
 /// How long cancelled attempts get to report. What they cannot, the next start does.
 const LAST_REPORTS: Duration = Duration::from_secs(20);
-const EXPIRE_EVERY: Duration = Duration::from_secs(3600);
+const SWEEP_EVERY: Duration = Duration::from_secs(600);
 
 /// What the attempts of one `connectd serve` share.
 struct Device {
@@ -52,14 +52,11 @@ pub async fn serve(
     let client = pairing.client(&machine.net)?;
     let (device, tasks) =
         (Arc::new(Device { machine, client, id: pairing.device, cancel }), TaskTracker::new());
-    for journal in attempt::sweep(&device.machine).await {
-        tasks.spawn(upload::recover(device.clone(), journal));
-    }
     tracing::info!("taking work from {} as device {}", pairing.url, device.id);
 
     let served = tokio::select! {
         served = take_work(&device, &tasks) => served,
-        () = expire_records(&device.machine) => Ok(()),
+        () = sweep_regularly(&device, &tasks) => Ok(()),
         () = drain.cancelled() => Ok(()),
     };
     tasks.close();
@@ -141,12 +138,11 @@ fn new_key() -> Id {
     format!("{:032x}", rand::random::<u128>()).parse().expect("hex digits")
 }
 
-async fn expire_records(machine: &Machine) {
+async fn sweep_regularly(device: &Arc<Device>, tasks: &TaskTracker) {
     loop {
-        let (folder, age) = (machine.config.state_dir.clone(), machine.config.keep_for.0);
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || journal::expire(&folder, age)).await {
-            tracing::warn!("cannot delete old records: {error}");
+        for journal in attempt::sweep(&device.machine).await {
+            tasks.spawn(upload::recover(device.clone(), journal));
         }
-        sleep(EXPIRE_EVERY).await;
+        sleep(SWEEP_EVERY).await;
     }
 }

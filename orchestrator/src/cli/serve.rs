@@ -1,8 +1,8 @@
 //! `connect-orchestrator serve`
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File};
 use std::io::{IsTerminal, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -64,7 +64,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         store: Store::open(&database, config.clone())
             .await
             .map_err(|error| anyhow!("cannot open the database: {error}"))?,
-        blobs: Blobs::new(&data_dir),
+        blobs: Blobs::open(&data_dir).with_context(|| format!("cannot write in {}", data_dir.display()))?,
         switchboard: dispatch::Switchboard::default(),
         config,
     });
@@ -84,8 +84,11 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
 }
 
 fn sqlite_url(data_dir: &Path) -> anyhow::Result<String> {
-    let file =
-        url::Url::from_file_path(data_dir.join("orchestrator.db")).map_err(|()| anyhow!("bad --data-dir"))?;
+    // SQLite gives its other files the mode of this one, which an operator's own folder may not hide.
+    let path = data_dir.join("orchestrator.db");
+    let made = File::options().create(true).append(true).mode(0o600).open(&path);
+    made.with_context(|| format!("cannot write {}", path.display()))?;
+    let file = url::Url::from_file_path(path).map_err(|()| anyhow!("bad --data-dir"))?;
     Ok(format!("sqlite://{}?mode=rwc", file.path()))
 }
 

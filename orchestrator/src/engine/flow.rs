@@ -48,7 +48,7 @@ impl Turn<'_> {
         let from = self.run.at;
         let Some(target) = self.destination(route) else { return self.end(Status::Shipped, None) };
         // Going back from a phase that can have no further visit would only spend money on the way to it.
-        let looping = matches!(route, Route::To(to) if to <= from.phase);
+        let looping = self.design.goes_back(from.phase, route);
         let Some(spent) =
             [target].into_iter().chain(looping.then_some(from)).find(|at| self.is_exhausted(*at))
         else {

@@ -63,7 +63,8 @@ async fn start(
         Happening::Labelled { issue, added } => {
             // Remembered whoever sent it, or a stranger's label would count as new in an allowed user's next edit.
             let labels = issue.label_names();
-            let before = app.store.swap_labels(&format!("{repository}#{}", issue.number), &labels).await?;
+            let key = format!("{repository}#{}", issue.number);
+            let before = app.store.swap_labels(&key, &labels).await?;
             let added =
                 added.unwrap_or_else(|| labels.into_iter().filter(|label| !before.contains(label)).collect());
             rules.first().ok_or_else(forbidden)?;
@@ -79,7 +80,12 @@ async fn start(
                 budget_usd: rule.budget_usd,
             };
             let task = Task { issue: Some(issue.number), reviewers: rule.reviewers.clone() };
-            app.store.start_run(&new, &task, &origin).await?
+            let started = app.store.start_run(&new, &task, &origin).await;
+            if started.as_ref().is_err_and(|error| !matches!(error, Error::Conflict(_))) {
+                // So that a redelivery works once the cause is mended.
+                app.store.swap_labels(&key, &before).await?;
+            }
+            started?
         }
         Happening::Commented { pull_request, text } => {
             rules.first().ok_or_else(forbidden)?;

@@ -24,8 +24,6 @@ pub struct Payload {
     pull_request: Option<Link>,
     comment: Option<Remark>,
     review: Option<Remark>,
-    /// Gitea and Forgejo repeat the issue's number here. GitHub does not.
-    number: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -91,9 +89,8 @@ impl Payload {
         let issue = self.issue.as_ref().filter(|issue| issue.state == "open");
         let labelled = |added| Some(Happening::Labelled { issue: issue?, added });
         match (event, self.action.as_str()) {
+            // An issue that is opened with labels gets one of these too.
             ("issues", "labeled") => labelled(Some(names(&self.label))),
-            // GitHub follows `opened` with a `labeled` for each label; the others do not.
-            ("issues", "opened") if self.number.is_some() => labelled(None),
             ("issues", "label_updated" | "label_cleared") => {
                 labelled(self.changes.as_ref().and_then(Changes::added))
             }

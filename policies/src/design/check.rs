@@ -65,7 +65,7 @@ fn successors(design: &Design, at: usize) -> impl Iterator<Item = usize> {
 }
 
 /// The phases that can be reached from `pending` by way of phases that are `open`.
-fn reach(design: &Design, mut pending: Vec<usize>, open: impl Fn(usize) -> bool) -> HashSet<usize> {
+pub fn reach(design: &Design, mut pending: Vec<usize>, open: impl Fn(usize) -> bool) -> HashSet<usize> {
     let mut reached = HashSet::new();
     while let Some(at) = pending.pop() {
         if open(at) && reached.insert(at) {

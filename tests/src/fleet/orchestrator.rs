@@ -152,6 +152,7 @@ fn launch(folder: &Path, address: &str) -> (Running, String) {
     let log = File::options().create(true).append(true).open(folder.join("serve.log")).unwrap();
     let mut command = Command::new(binary("connect-orchestrator"));
     command.args(["serve", "--listen", address, "--data-dir"]).arg(folder).stdout(Stdio::piped()).stderr(log);
+    command.args(postgres(folder).iter().flat_map(|url| ["--database", url]));
     let (mut process, mut line) = (Running::start(&mut command), String::new());
     BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
     let url = line.trim().strip_prefix("listening on ");
@@ -159,4 +160,18 @@ fn launch(folder: &Path, address: &str) -> (Running, String) {
         process,
         url.unwrap_or_else(|| panic!("{}", fs::read_to_string(folder.join("serve.log")).unwrap())).to_owned(),
     )
+}
+
+/// With `CONNECT_TEST_POSTGRES` set to a server's URL, each orchestrator gets a database of its own there.
+fn postgres(folder: &Path) -> Option<String> {
+    let server = std::env::var("CONNECT_TEST_POSTGRES").ok()?;
+    let name = folder.file_name()?.to_str()?;
+    if !folder.join("admin-token").exists() {
+        succeed(Command::new("psql").args([
+            &format!("{server}/postgres"),
+            "-c",
+            &format!("CREATE DATABASE {name:?}"),
+        ]));
+    }
+    Some(format!("{server}/{name}"))
 }

@@ -34,7 +34,7 @@ fn an_admin_approves_the_code_at_connect() {
     assert_eq!(orchestrator.json(&["device", "list"])[0]["name"], "builder-7");
 
     let file = world.path("state/device.json");
-    for private in [&file, &orchestrator.path("admin-token")] {
+    for private in [&file, &orchestrator.path("admin-token"), &orchestrator.path("orchestrator.db-wal")] {
         assert_eq!(fs::metadata(private).unwrap().permissions().mode() & 0o777, 0o600);
     }
     let pairing: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();

@@ -106,6 +106,16 @@ fn an_exhausted_loop_asks_before_it_spends_more() {
 }
 
 #[test]
+fn a_jump_to_an_earlier_phase_need_not_be_a_loop() {
+    let phases = [
+        ("a", "next = { x = 'c' }"),
+        ("b", "next = { approved = 'end' }"),
+        ("c", "next = { x = 'b' }\nmax_visits = 1"),
+    ];
+    Story::new(&phases).verdict("x").verdict("x").ok().is(Status::Shipped, "a c b");
+}
+
+#[test]
 fn an_unknown_or_missing_verdict_asks() {
     Story::new(&LOOP).ok().verdict("approved").is(Status::Running, "code review ship");
     Story::new(&LOOP)
