@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use connect_policy::{ArtefactPath, Usd};
+use connect_policy::{ArtefactPath, Design, Usd};
 use connect_protocol::work::Report;
 use connect_protocol::{Outcome, Reason};
 use serde_json::Value;
@@ -19,7 +19,8 @@ const MAX_LIST_BYTES: usize = 256 << 10;
 
 pub async fn accept(app: &App, attempt: &Held, device: &Member, report: &Report) -> Result<()> {
     let result = &report.result;
-    let cost = check(app, attempt, report).await?;
+    let (design, _) = app.store.design_of(&attempt.run).await?;
+    let cost = check(app, attempt, &design, report).await?;
     let mut question = None;
     if result.outcome == Outcome::NeedsInput {
         question = app.blobs.read_artefact(&attempt.id, "question.md", 4 * QUESTION_LENGTH).await?;
@@ -38,13 +39,13 @@ pub async fn accept(app: &App, attempt: &Held, device: &Member, report: &Report)
         base: result.base.clone(),
         branch: result.branch.clone(),
         pull_request: result.pull_request.clone(),
-        lists: lists(app, attempt).await?,
+        lists: lists(app, attempt, design).await?,
     };
     app.store.report(attempt, device, report, finish).await
 }
 
 /// Returns the cost.
-async fn check(app: &App, attempt: &Held, report: &Report) -> Result<Usd> {
+async fn check(app: &App, attempt: &Held, design: &Design, report: &Report) -> Result<Usd> {
     let (result, invalid) = (&report.result, |why: &str| Error::Invalid(format!("the result {why}")));
     let arrived = app.blobs.manifest(&attempt.id).await?;
     let arrived: BTreeSet<_> =
@@ -70,12 +71,15 @@ async fn check(app: &App, attempt: &Held, report: &Report) -> Result<Usd> {
     if !result.pull_request.iter().all(is_page) {
         return Err(invalid("names a pull request that is no web address"));
     }
+    let delivers = design.phases.iter().any(|phase| phase.name == attempt.phase && phase.deliver.is_some());
+    if result.pull_request.is_some() && !delivers {
+        return Err(invalid("names a pull request, though its phase opens none"));
+    }
     Usd::try_from(result.usage.cost_usd).map_err(|_| invalid("has an impossible cost"))
 }
 
 /// The `for_each` lists that this phase is expected to write.
-async fn lists(app: &App, attempt: &Held) -> Result<BTreeMap<ArtefactPath, List>> {
-    let (design, _) = app.store.design_of(&attempt.run).await?;
+async fn lists(app: &App, attempt: &Held, design: Design) -> Result<BTreeMap<ArtefactPath, List>> {
     let mut lists = BTreeMap::new();
     for path in design.phases.into_iter().filter_map(|phase| phase.for_each) {
         if let Some((_, file)) =

@@ -52,6 +52,7 @@ fn unsound_uploads_and_results_are_refused() {
         json!({"branch": "agent/another-run"}),
         json!({"commit": "--upload-pack=x"}),
         json!({"pull_request": "javascript:alert(1)"}),
+        json!({"pull_request": "https://git.example.com/acme/app/pulls/1"}),
     ] {
         assert_eq!(device.report(&job, &[], lie.clone()).0, 400, "{lie}");
     }

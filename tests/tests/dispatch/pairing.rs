@@ -3,7 +3,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
-use connect_tests::fleet::http::{ok, send};
+use connect_tests::fleet::http::{Http, ok, send};
 use connect_tests::fleet::{Orchestrator, text};
 use connect_tests::{Running, World, binary, succeed};
 use serde_json::{Value, json};
@@ -34,7 +34,7 @@ fn an_admin_approves_the_code_at_connect() {
     assert_eq!(orchestrator.json(&["device", "list"])[0]["name"], "builder-7");
 
     let file = world.path("state/device.json");
-    for private in [&file, &orchestrator.path("admin-token"), &orchestrator.path("orchestrator.db-wal")] {
+    for private in [&file, &orchestrator.path("admin-token")] {
         assert_eq!(fs::metadata(private).unwrap().permissions().mode() & 0o777, 0o600);
     }
     let pairing: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
@@ -102,4 +102,25 @@ fn an_unknown_authority_and_plain_http_beyond_loopback_are_refused() {
     let mut serve = Command::new(binary("connect-orchestrator"));
     serve.args(["serve", "--listen", "0.0.0.0:0", "--data-dir"]).arg(world.path("data"));
     assert!(failure(&mut serve).contains("loopback only"));
+}
+
+#[test]
+fn on_loopback_plain_http_serves_and_the_data_is_private_in_any_folder() {
+    let world = World::new();
+    let mut serve = Command::new(binary("connect-orchestrator"));
+    serve
+        .args(["serve", "--listen", "127.0.0.1:0", "--data-dir"])
+        .arg(world.write("a b?/x", "").parent().unwrap());
+    let mut server = Running::start(serve.stdout(Stdio::piped()).stderr(Stdio::null()));
+    let line = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let url = line.strip_prefix("listening on ").unwrap();
+    assert!(url.starts_with("http://127.0.0.1:"));
+    assert_eq!(send(Http::new(url, &[]).request("GET /api/v1/runs")).0, 401);
+    for name in ["orchestrator.db", "orchestrator.db-wal", "attempts"] {
+        assert_eq!(
+            fs::metadata(world.path("a b?").join(name)).unwrap().permissions().mode() & 0o077,
+            0,
+            "{name}"
+        );
+    }
 }

@@ -32,8 +32,7 @@ fn a_question_holds_the_run_and_another_device_resumes_it() {
 
 #[test]
 fn stop_ends_the_container_and_restart_continues() {
-    // The lease outlasts the test, so no renewal on a timer can be what carries the stop.
-    let fleet = Fleet::new("lease = '1h'", "");
+    let fleet = Fleet::default();
     let run =
         fleet.start(&[step("one", "echo 1 >> log", ""), step("two", &format!("echo 2 >> log; {HOLD}"), "")]);
     fleet.daemon.holding(&format!("{run}-2"));
