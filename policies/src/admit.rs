@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::path::PathBuf;
 
 use crate::egress::Rules;
 use crate::{
-    BUILTIN_HARNESS, BranchName, Command, EnvName, GitRules, Id, ImageRef, Limits, ModelRef, Name,
-    PathPattern, Phase, PhaseName, Policy, RepoUrl, Requirement, Tool, Work,
+    ArtefactPath, BUILTIN_HARNESS, BranchName, Command, EnvName, GitRules, Id, ImageRef, Limits, ModelRef,
+    Name, PathPattern, Phase, PhaseName, Policy, RepoUrl, Requirement, Service, Setup, Tool, Work,
 };
 
 /// A request that the policy does not allow.
@@ -45,6 +46,12 @@ pub struct Grant {
     pub env: BTreeMap<EnvName, String>,
     pub scope: Option<Vec<PathPattern>>,
     pub requires: Vec<Requirement>,
+    pub services: Vec<Service>,
+    pub setup: Option<Setup>,
+    pub(crate) setup_egress: Rules,
+    pub(crate) policy_commands: Option<Vec<Command>>,
+    pub merge_base: bool,
+    pub home_files: BTreeMap<ArtefactPath, PathBuf>,
     pub git: GitRules,
     pub limits: Limits,
 }
@@ -62,7 +69,21 @@ impl Policy {
         phase.commands.iter().flatten().try_for_each(|command| self.admit_command(command))?;
         let egress = self.rules().narrowed(&phase.egress)?;
         let image = if work.needs_sandbox() { self.admit_image(&phase.image)? } else { phase.image.clone() };
-        Ok(Grant {
+        // Either runs a command of the design's choosing.
+        if phase.setup.is_some() || !phase.services.is_empty() {
+            self.admit_tool(Tool::Shell)?;
+        }
+        let admit_service =
+            |service: &Service| Ok(Service { image: self.admit_image(&service.image)?, ..service.clone() });
+        let setup = phase.setup.clone().map(|setup| Setup { egress: setup.egress.or(Some(phase.egress.clone())), ..setup });
+let setup_egress = setup.as_ref().and_then(|setup| setup.egress.as_ref());
+        let grant = Grant {
+            services: phase.services.iter().map(admit_service).collect::<Result<_, _>>()?,
+                        setup_egress: setup_egress.map_or(Ok(Rules::default()), |names| self.rules().narrowed(names))?,
+setup,
+            policy_commands: self.commands.clone(),
+            merge_base: phase.merge_base,
+            home_files: self.home_files.clone(),
             phase: phase.name.clone(),
             work,
             image,
@@ -76,7 +97,9 @@ impl Policy {
             requires: phase.requires.clone(),
             git: self.git.clone(),
             limits: self.limits.lowered(&phase.limits)?,
-        })
+        };
+        grant.check_shares()?;
+        Ok(grant)
     }
 
     pub fn admit_repository(&self, repository: &RepoUrl) -> Result<(), Refusal> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::keys::{Approval, OnFailure, Reviewer, Trigger};
 use crate::document::{self, Mistakes};
-use crate::{Name, Phase, PhaseName, Usd};
+use crate::{Name, Phase, PhaseName, Setup, Tool, Usd};
 
 /// The verdict that continues in order, unless `next` sends it elsewhere.
 pub const APPROVED: &str = "approved";
@@ -25,6 +25,9 @@ pub struct Design {
     /// The most that one run may spend on models.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget_usd: Option<Usd>,
+    /// For each phase that has `shell` and no `setup` of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
     #[serde(rename = "phase")]
     pub phases: Vec<Phase>,
 }
@@ -40,7 +43,10 @@ pub enum Route {
 
 impl Design {
     pub fn parse(text: &str) -> Result<Self, Mistakes> {
-        let design: Self = document::parse(text)?;
+        let mut design: Self = document::parse(text)?;
+        for phase in design.phases.iter_mut().filter(|phase| phase.tools.contains(&Tool::Shell)) {
+            phase.setup = phase.setup.take().or(design.setup.clone());
+        }
         check::check(&design)?;
         Ok(design)
     }

@@ -38,6 +38,11 @@ impl ImageRef {
         self.name.starts_with("localhost/")
     }
 
+    /// The host, with its port if any, that the engine pulls from.
+    pub fn registry(&self) -> String {
+        self.full_name().split('/').next().unwrap_or_default().to_owned()
+    }
+
     /// The name with the registry and namespace that the engine assumes.
     fn full_name(&self) -> String {
         match self.name.split_once('/') {

@@ -8,6 +8,7 @@ mod strict;
 
 mod admit;
 mod command;
+mod companions;
 mod design;
 pub mod document;
 pub mod egress;
@@ -25,6 +26,7 @@ mod wildcard;
 
 pub use admit::*;
 pub use command::Command;
+pub use companions::{Folder, Service, Setup};
 pub use design::*;
 pub use image::{DEFAULT_IMAGE, ImagePattern, ImageRef};
 pub use limits::{Cpus, LimitRequest, Limits, Size, Span, Usd};

@@ -7,6 +7,7 @@ use std::num::NonZeroU8;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::companions::{MOST_SERVICES, Service, Setup};
 use crate::{
     Approval, ArtefactPath, Command, EnvName, ImageRef, LimitRequest, ModelRef, Name, OnFailure, PathPattern,
     PhaseName, Reviewer, Trigger,
@@ -52,6 +53,13 @@ pub struct Phase {
     pub requires: Vec<Requirement>,
     #[serde(default)]
     pub limits: LimitRequest,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Service>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
+    /// Merges the base into the run's branch first, if it has moved. Needs the `edit` tool.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub merge_base: bool,
     /// Has the daemon open or update a pull request. No container starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deliver: Option<Deliver>,
@@ -140,9 +148,18 @@ impl Phase {
     /// What the phase does, or why its keys contradict each other.
     pub fn work(&self) -> Result<Work, String> {
         let mistake = |text: &str| Err(format!("phase `{}`: {text}", self.name));
-        let mut arguments = self.run.iter().chain(self.env.values());
+        let of_services = self
+            .services
+            .iter()
+            .flat_map(|each| each.env.values().chain(each.command.iter().flatten()).chain(&each.ready));
+        let mut arguments = self
+            .run
+            .iter()
+            .chain(self.env.values())
+            .chain(of_services)
+            .chain(self.setup.iter().map(|setup| &setup.run));
         if arguments.any(|text| text.contains('\0') || text.len() > MAX_ARGUMENT) {
-            return mistake("`run` and `env` values must be under 127 KiB and have no NUL character");
+            return mistake("commands and `env` values must be under 127 KiB and have no NUL character");
         }
         if self.deliver.is_some() {
             return match self.sandbox_key() {
@@ -154,6 +171,26 @@ impl Phase {
         }
         if !self.reviewers.is_empty() {
             return mistake("`reviewers` goes with `deliver = \"pull_request\"`");
+        }
+        if self.merge_base && !self.tools.contains(&Tool::Edit) {
+            return mistake("`merge_base` needs \"edit\" in `tools`");
+        }
+        if self.services.len() > MOST_SERVICES {
+            return mistake(&format!("it has more than {MOST_SERVICES} services"));
+        }
+        if self
+            .setup
+            .as_ref()
+            .is_some_and(|setup| !(1..=32).contains(&setup.folders.len()) || setup.key_files.len() > 200)
+        {
+            return mistake("`setup` takes 1 to 32 `folders`, and at most 200 `key_files`");
+        }
+        if let Some(file) =
+            self.setup.iter().flat_map(|setup| &setup.key_files).find(|file| file.as_str().contains('*'))
+        {
+            return mistake(&format!(
+                "`key_files` has no wildcards; list each file that \"{file}\" stands for, or a folder"
+            ));
         }
         match (&self.run, &self.model) {
             (Some(_), Some(_)) => mistake("it has both `run` and `model`; keep one"),
@@ -213,6 +250,9 @@ impl Phase {
             ("env", !self.env.is_empty()),
             ("scope", self.scope.is_some()),
             ("requires", !self.requires.is_empty()),
+            ("services", !self.services.is_empty()),
+            ("setup", self.setup.is_some()),
+            ("merge_base", self.merge_base),
             ("limits", self.limits != LimitRequest::default()),
         ])
     }

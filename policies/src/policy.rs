@@ -1,7 +1,8 @@
 //! A policy file: the most that any grant may have on this machine.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,8 +11,8 @@ use toml::Spanned;
 use crate::document::{self, Mistake, Mistakes};
 use crate::egress::{EgressTable, RegistryTable, Rule, Rules};
 use crate::{
-    BranchPrefix, Command, Examples, ImagePattern, Limits, ModelPattern, Name, PathPattern, PathSet,
-    RepoPattern, Tool,
+    ArtefactPath, BranchName, BranchPrefix, Command, Examples, ImagePattern, Limits, ModelPattern, Name,
+    PathPattern, PathSet, RepoPattern, Tool,
 };
 
 /// What `connectd run` enforces on a machine that has no policy file.
@@ -60,6 +61,8 @@ pub struct Policy {
     pub provider_features: Vec<Name>,
     /// An OCI runtime that the engine knows. Left out, the engine's default.
     pub runtime: Option<Name>,
+    /// Files to put in each phase's home folder: the path there, and the file on this machine.
+    pub home_files: BTreeMap<ArtefactPath, PathBuf>,
     #[schemars(with = "Vec<EgressTable>")]
     egress: Vec<Spanned<EgressTable>>,
     #[schemars(with = "Vec<RegistryTable>")]
@@ -111,12 +114,14 @@ pub struct GitRules {
     pub protected_paths: Vec<PathPattern>,
     /// Leaves `[skip ci]` out of commit messages.
     pub run_ci: bool,
+    /// Branches on which a `setup` command may run, beside the default branch.
+    pub setup_bases: Vec<BranchName>,
 }
 
 impl Default for GitRules {
     fn default() -> Self {
         let branch_prefix = "agent/".parse().expect("a valid prefix");
-        Self { branch_prefix, protected_paths: Vec::new(), run_ci: false }
+        Self { branch_prefix, protected_paths: Vec::new(), run_ci: false, setup_bases: Vec::new() }
     }
 }
 

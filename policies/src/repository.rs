@@ -70,8 +70,7 @@ impl RepoPattern {
         if url.scheme() == "file" {
             return self.url == *url;
         }
-        (self.url.scheme(), self.url.host(), self.url.port()) == (url.scheme(), url.host(), url.port())
-            && self.path.is_match(without_suffix(url.path()))
+        server(&self.url) == server(url) && self.path.is_match(without_suffix(url.path()))
     }
 
     /// Whether some repository matches both patterns.
@@ -80,8 +79,7 @@ impl RepoPattern {
         if a.scheme() == "file" {
             return a == b;
         }
-        (a.scheme(), a.host(), a.port()) == (b.scheme(), b.host(), b.port())
-            && paths_meet(&self.segments(), &other.segments(), b'*')
+        server(a) == server(b) && paths_meet(&self.segments(), &other.segments(), b'*')
     }
 
     fn segments(&self) -> Vec<&str> {
@@ -119,14 +117,27 @@ impl fmt::Display for RepoPattern {
 
 as_text!(RepoPattern, "a repository URL, with * or ** in its path");
 
+/// Over SSH the user is part of where a repository is.
+fn server(url: &Url) -> (&str, &str, Option<Host<&str>>, Option<u16>) {
+    (url.scheme(), url.username(), url.host(), url.port())
+}
+
 /// Forges serve a repository with and without `.git`.
 fn without_suffix(path: &str) -> &str {
     path.strip_suffix(".git").unwrap_or(path)
 }
 
 fn parse(text: &str, kind: &str, wildcards: &str) -> Result<Url, Invalid> {
+    // Forges show SSH addresses as `git@HOST:PATH`.
+    let short = text
+        .split_once(':')
+        .filter(|(login, path)| login.contains('@') && !login.contains('/') && !path.starts_with("//"));
+    let spelt_out = short.map(|(login, path)| format!("ssh://{login}/{}", path.trim_start_matches('/')));
+    let text = spelt_out.as_deref().unwrap_or(text);
+    let login =
+        text.split_once("://").and_then(|(_, rest)| Some(rest.split('/').next()?.rsplit_once('@')?.0));
     // The text is not quoted back, because this is how people paste tokens.
-    if text.split_once("://").and_then(|(_, rest)| rest.split('/').next()).is_some_and(|a| a.contains('@')) {
+    if login.is_some_and(|login| login.contains(':') || !text.starts_with("ssh://")) {
         return Err(Invalid(format!(
             "{kind} must not hold a user or a token: use plain https:// and add [credentials.NAME] to connectd.toml"
         )));
@@ -135,13 +146,22 @@ fn parse(text: &str, kind: &str, wildcards: &str) -> Result<Url, Invalid> {
 }
 
 fn check(text: &str, wildcards: &str) -> Result<Url, &'static str> {
-    let schemes = "use https://HOST/PATH or file:///PATH (http:// and git:// work too; SSH does not)";
+    let schemes = "use https://HOST/PATH, git@HOST:PATH, ssh://USER@HOST/PATH or file:///PATH";
     require(text.len() <= 2048, "it is longer than 2048 bytes")?;
     require(!text.chars().any(|c| c.is_control() || c == '\\'), "it has a control character or a backslash")?;
     require(text.contains("://"), schemes)?;
     let mut url = Url::parse(text).map_err(|_| schemes)?;
-    require(matches!(url.scheme(), "https" | "http" | "git" | "file"), schemes)?;
-    require(url.username().is_empty() && url.password().is_none(), "it must not hold a user")?;
+    require(matches!(url.scheme(), "https" | "http" | "ssh" | "git" | "file"), schemes)?;
+    let user = url.username();
+    if url.scheme() == "ssh" {
+        let is_plain = user.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+            && user.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
+        require(is_plain && url.password().is_none(), "name the user, as in git@HOST:PATH")?;
+        let port = url.port().filter(|&port| port != 22);
+        url.set_port(port).map_err(|()| schemes)?;
+    } else {
+        require(user.is_empty() && url.password().is_none(), "it must not hold a user")?;
+    }
     require(url.query().is_none() && url.fragment().is_none(), "it must not have `?` or `#`")?;
 
     let path = url.path().trim_end_matches('/').to_owned();

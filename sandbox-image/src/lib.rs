@@ -37,6 +37,8 @@ pub enum ToShim {
     Kill { id: u64 },
     /// Binds a socket in the container's network. Answered by `Opened`, or a failed `Done`.
     Bind { id: u64, protocol: Protocol, address: SocketAddr },
+    /// Connects to a port on loopback, and hangs up. Answered by `Done`.
+    Knock { id: u64, port: u16 },
     /// Opens a folder, which then outlives the container. Answered like `Bind`.
     Open { id: u64, folder: String },
 }

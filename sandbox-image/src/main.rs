@@ -9,10 +9,11 @@ mod programs;
 mod usage;
 
 use std::io;
-use std::net::{TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::ExitCode;
 use std::sync::mpsc;
+use std::time::Duration;
 
 use connect_shim::{FileCall, FromShim, Grant, LEFTOVERS, Protocol, ToShim};
 use nix::poll::{PollFd, PollFlags, poll};
@@ -67,6 +68,14 @@ fn serve() -> io::Result<()> {
             Some(ToShim::Bind { id, protocol: Protocol::Udp, address }) => {
                 channel.hand_over(id, UdpSocket::bind(address).map(OwnedFd::from))?;
             }
+            Some(ToShim::Knock { id, port }) => {
+                let knock =
+                    TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), Duration::from_secs(1));
+                channel.send(&FromShim::Done {
+                    id,
+                    result: knock.map(|_| String::new()).map_err(|error| error.to_string()),
+                })?;
+            }
             Some(ToShim::Open { id, folder }) => {
                 channel.hand_over(id, std::fs::File::open(folder).map(OwnedFd::from))?;
             }
@@ -80,8 +89,7 @@ type FileQueue = mpsc::Sender<(u64, FileCall)>;
 fn start(grant: &Grant, channel: &'static Channel) -> Result<(Programs, Usage, FileQueue), String> {
     layers::verify()?;
     let usage = Usage::new(grant, channel)?;
-    let files =
-        files::Files::new(grant).map_err(|error| format!("cannot open the phase's folders: {error}"))?;
+    let files = files::Files::new(grant);
     let programs = Programs::new(grant, channel)?;
 
     // Made now, because at the limit on processes no thread can be.

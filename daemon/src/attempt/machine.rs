@@ -15,7 +15,6 @@ use crate::journal::{self, Journal, folder};
 use crate::net::Net;
 use crate::sandbox::{Engine, has_room, remove_scratch};
 use crate::store::{Cache, blocking};
-use crate::workspace::Host;
 
 /// A journal that has a file of this name is owed to an orchestrator, so a sweep keeps it.
 pub const CLAIM: &str = "claim.json";
@@ -80,10 +79,6 @@ impl Machine {
             "less than {floor} of disk is free for `state_dir`; free some space, or lower `min_free_disk`"
         );
         Err(Reason::new(ReasonCode::Disk, message))
-    }
-
-    pub(super) fn host(&self) -> Host<'_> {
-        Host { config: &self.config, net: &self.net, cache: &self.cache }
     }
 
     /// Takes the scratch folder out of the journal at once, and removes it in the background, after any

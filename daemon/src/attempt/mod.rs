@@ -5,22 +5,27 @@ mod collect;
 mod command;
 pub mod deliver;
 pub mod egress;
+mod layers;
 mod machine;
 mod order;
 mod prepare;
 mod publish;
 mod report;
+mod services;
+mod setup;
+mod stage;
 
 use connect_policy::{Grant, RunBranch, Work};
 use connect_protocol::{Outcome, Reason, ReasonCode, Receipt};
 
 pub use self::machine::{CLAIM, Machine, sweep};
 pub use self::order::*;
-use self::prepare::Stage;
-use crate::config::Policies;
+use self::prepare::Prepared;
+use crate::config::{Policies, PolicyFile};
 use crate::journal::{Event, Events, Journal, Step};
 use crate::outbox::{Artefacts, QUESTION};
 use crate::sandbox::DiskWatch;
+use crate::workspace::Layout;
 
 pub struct Finished {
     pub receipt: Receipt,
@@ -39,6 +44,7 @@ struct Attempt<'a> {
     started: bool,
     /// Whether the engine may have a container of this attempt's.
     containers: bool,
+    /// Kept until the scratch folder is discarded.
     disk: Option<DiskWatch>,
 }
 
@@ -76,7 +82,7 @@ pub async fn run(
 impl Attempt<'_> {
     async fn steps(&mut self, policies: &Policies) -> Result<Outcome, Reason> {
         self.step(Step::Admit);
-        let (grant, branch) =
+        let (policy, grant, branch) =
             self.admit(policies).map_err(|refusal| Reason::new(ReasonCode::Policy, refusal))?;
         if grant.work == Work::Deliver {
             self.started = true;
@@ -88,39 +94,55 @@ impl Attempt<'_> {
         }
 
         self.step(Step::Prepare);
-        let (mut workspace, mut stage) = self.prepare_and_start(&grant, &branch).await?;
+        let Prepared { scratch, mut workspace, mut stage, mut agent } =
+            self.prepare(policy, &grant, &branch).await?;
+        let host = self.host(policy, &scratch);
 
         self.step(Step::Drive);
-        let driven = self.drive(&grant, &mut stage).await;
+        let (shim, layout) = (stage.sandbox.shim().clone(), stage.layout.take());
+        let views =
+            stage.open(layout.iter().flat_map(Layout::volumes).filter(|volume| !volume.read_only)).await;
+        let work = async {
+            match (&views, &mut agent, &grant.work) {
+                (Err(reason), ..) => Err(reason.clone()),
+                (_, Some(agent), _) => agent.drive(&shim).await,
+                (_, None, Work::Command(line)) => command::run(line, &shim, self.events).await,
+                _ => Ok(()),
+            }
+        };
+        let driven = stage.drive(&grant, self.events, work).await;
 
         self.step(Step::Stop);
-        let Stage { mut sandbox, agent, egress, remains } = stage;
-        let stopped = sandbox.stop().await;
+        let stopped = stage.stop().await;
         if let Some(agent) = agent {
             agent.finish().await;
         }
-        egress.finish().await;
         // Nothing is read while a process could still be writing.
         stopped?;
 
-        // The engine removes the container meanwhile.
-        let (removed, outcome) = tokio::join!(sandbox.remove(), async {
+        // The engine removes the containers meanwhile.
+        let (removed, outcome) = tokio::join!(stage.remove(), async {
             self.step(Step::Collect);
-            let within_limit = self.check_disk(driven).await;
-            let collected = self.collect(&grant, &workspace, remains).await;
-            let changes = within_limit.and(collected)?;
+            let driven = stage.check_disk(driven).await;
+            let files = layout.zip(views.ok().filter(|views| !views.is_empty()));
+            let collected = self.collect(host, &grant, &workspace, &stage.volumes, files).await;
+            let changes = driven.and(collected)?;
 
             self.step(Step::Publish);
+            let outcome = if self.artefacts.has(QUESTION) { Outcome::NeedsInput } else { Outcome::Completed };
             if let Some(changes) = changes {
-                self.publish(&grant, &mut workspace, &changes).await?;
+                self.publish(host, &grant, &mut workspace, &changes, outcome).await?;
             }
-            Ok(if self.artefacts.has(QUESTION) { Outcome::NeedsInput } else { Outcome::Completed })
+            Ok(outcome)
         });
-        self.containers = removed.is_err();
+        (self.containers, self.disk) = (removed.is_err(), Some(stage.disk));
         outcome
     }
 
-    fn admit(&mut self, policies: &Policies) -> Result<(Grant, RunBranch), connect_policy::Refusal> {
+    fn admit<'p>(
+        &mut self,
+        policies: &'p Policies,
+    ) -> Result<(&'p PolicyFile, Grant, RunBranch), connect_policy::Refusal> {
         let Order { repository, phase, run, .. } = self.order;
         let file =
             if self.order.listed { policies.listing(repository) } else { policies.for_operator(repository) }?;
@@ -133,32 +155,7 @@ impl Attempt<'_> {
         self.events.limit_log(grant.limits.log);
         self.receipt.limits = Some(grant.limits.clone());
         self.receipt.result.branch = Some(branch.name().clone());
-        Ok((grant, branch))
-    }
-
-    /// Runs the phase until it is done, or a limit or a person ends it.
-    async fn drive(&self, grant: &Grant, stage: &mut Stage) -> Result<(), Reason> {
-        let shim = stage.sandbox.shim();
-        let work = async {
-            stage.remains.open_view(shim).await?;
-            stage.egress.serve(shim).await?;
-            match (&mut stage.agent, &grant.work) {
-                (Some(agent), _) => agent.drive(shim).await,
-                (None, Work::Command(line)) => command::run(line, shim, self.events).await,
-                (None, _) => Ok(()),
-            }
-        };
-        let driven = tokio::select! {
-            driven = work => driven,
-            reason = self.events.ended() => Err(reason),
-            Some(reason) = async { Some(self.disk.as_ref()?.run(shim).await) } => Err(reason),
-            () = tokio::time::sleep(grant.limits.timeout.0) => {
-                let message = format!("the phase ran for more than {}; raise `limits.timeout`", grant.limits.timeout);
-                Err(Reason::new(ReasonCode::Timeout, message))
-            }
-        };
-        // A limit that was hit is the cause of whatever else went wrong, or seemed to go well.
-        self.events.end_reason().map_or(driven, Err)
+        Ok((file, grant, branch))
     }
 
     /// Gives up `work` if the attempt is ended first.
@@ -174,22 +171,3 @@ impl Attempt<'_> {
         self.events.emit(Event::Step(step));
     }
 }
-
-/// `serve` spawns attempts, so this must keep compiling.
-const _: () = {
-    fn _is_send(
-        machine: &Machine,
-        policies: &Policies,
-        order: &Order,
-        journal: &Journal,
-        events: &Events,
-    ) -> impl Send {
-        async {
-            (
-                run(machine, policies, order, journal, events).await,
-                sweep(machine).await,
-                machine.ready().await,
-            )
-        }
-    }
-};

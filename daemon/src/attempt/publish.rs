@@ -1,28 +1,45 @@
 //! Checking an attempt's changes against its grant, and pushing them as one commit.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use connect_policy::{Grant, PathSet};
-use connect_protocol::{Denial, DenialKind, Reason, ReasonCode};
+use connect_protocol::{Denial, DenialKind, Outcome, Reason, ReasonCode};
 
 use super::Attempt;
 use crate::journal::one_line;
 use crate::outbox::SUMMARY;
-use crate::workspace::{Changes, Workspace};
+use crate::workspace::{Changes, Host, Workspace};
 
 impl Attempt<'_> {
     pub(super) async fn publish(
         &mut self,
+        host: Host<'_>,
         grant: &Grant,
         workspace: &mut Workspace,
         changes: &Changes,
+        outcome: Outcome,
     ) -> Result<(), Reason> {
+        if let Some(path) = workspace.unresolved(changes).await? {
+            let message =
+                format!("nothing was pushed, because {} still has conflict markers", path.display());
+            // The question is probably about that conflict, and must reach a person.
+            self.events.note(&message);
+            return if outcome == Outcome::NeedsInput {
+                Ok(())
+            } else {
+                Err(Reason::new(ReasonCode::Conflict, message))
+            };
+        }
+        // Whichever way a conflict is settled, it is the phase that settles it.
+        let changed: BTreeSet<_> =
+            changes.paths.iter().chain(workspace.conflicts().into_iter().flatten()).collect();
         let protected = grant.git.protected();
         let rule = |path: &PathBuf| {
             protected.find(path).map(|pattern| format!("protected by \"{pattern}\" (`git.protected_paths`)"))
         };
         self.forbid(
-            changes,
+            &changed,
             rule,
             ReasonCode::Policy,
             "is a protected path; a person must make that change",
@@ -31,14 +48,14 @@ impl Attempt<'_> {
             let rule =
                 |path: &PathBuf| scope.find(path).is_none().then(|| "outside the phase's `scope`".to_owned());
             self.forbid(
-                changes,
+                &changed,
                 rule,
                 ReasonCode::Scope,
                 "is outside the phase's `scope`; widen that, or leave the file alone",
             )?;
         }
 
-        let commit = workspace.commit(changes, &self.message(grant)).await?;
+        let commit = workspace.commit(host, changes, &self.message(grant)).await?;
         // The last chance to cancel. A push that has begun is seen through, so that the result is true.
         if !self.unless_ended(async { Ok(self.order.may_push().await) }).await? {
             return Err(Reason::new(
@@ -46,7 +63,7 @@ impl Attempt<'_> {
                 "the attempt's lease ran out, so nothing was pushed",
             ));
         }
-        workspace.push(&commit).await?;
+        workspace.push(changes, &commit).await?;
         self.receipt.result.commit = Some(commit.to_string());
         Ok(())
     }
@@ -54,13 +71,13 @@ impl Attempt<'_> {
     /// Fails if `rule` has something against any changed path, with a denial for each.
     fn forbid(
         &self,
-        changes: &Changes,
+        changed: &BTreeSet<&PathBuf>,
         rule: impl Fn(&PathBuf) -> Option<String>,
         code: ReasonCode,
         why: &str,
     ) -> Result<(), Reason> {
         let mut first = None;
-        for (path, rule) in changes.paths.iter().filter_map(|path| Some((path, rule(path)?))) {
+        for (path, rule) in changed.iter().filter_map(|path| Some((path, rule(path)?))) {
             self.events.deny(Denial::new(DenialKind::Git, path.display(), rule));
             first = first.or(Some(path));
         }

@@ -4,6 +4,7 @@ pub mod credentials;
 pub mod device;
 mod file;
 pub mod forges;
+pub mod git;
 pub mod harnesses;
 mod policies;
 pub mod providers;
@@ -14,7 +15,7 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use connect_policy::{Name, Size, Span};
+use connect_policy::{Name, RepoUrl, Size, Span};
 use figment::Figment;
 use figment::providers::{Env, Format, Toml};
 use serde::Deserialize;
@@ -35,6 +36,7 @@ const FROM_ENV: &[&str] = &[
     "min_free_disk",
     "cache_size",
     "workspaces",
+    "refresh_images",
     "keep_for",
 ];
 
@@ -52,9 +54,13 @@ pub struct Config {
     /// The most that mirrors, snapshots and caches may take together.
     pub cache_size: Size,
     pub workspaces: Workspaces,
+    /// How old a pulled image may get before its tag is pulled again.
+    pub refresh_images: Span,
     /// How long receipts, transcripts and results stay on the machine.
     pub keep_for: Span,
     pub credentials: BTreeMap<Name, Credential>,
+    pub ssh: BTreeMap<Name, git::SshKey>,
+    pub git: git::Committer,
     pub providers: BTreeMap<Name, providers::Provider>,
     pub harnesses: BTreeMap<Name, harnesses::Harness>,
     pub forges: BTreeMap<Name, forges::Forge>,
@@ -95,8 +101,11 @@ impl Default for Config {
             min_free_disk: Size::mib(1024),
             cache_size: Size::mib(20 * 1024),
             workspaces: Workspaces::Auto,
+            refresh_images: Span(Duration::from_secs(86_400)),
             keep_for: Span(Duration::from_secs(30 * 86_400)),
             credentials: BTreeMap::new(),
+            ssh: BTreeMap::new(),
+            git: git::Committer::default(),
             providers: BTreeMap::new(),
             harnesses: BTreeMap::new(),
             forges: BTreeMap::new(),
@@ -147,6 +156,14 @@ impl Config {
         Ok(config)
     }
 
+    /// The credential for `host` in an attempt on `repository`. One that names its repositories goes first.
+    pub fn credential_for(&self, host: &str, repository: &RepoUrl) -> Option<(&Name, &Credential)> {
+        let host = host.parse().ok()?;
+        let open =
+            self.credentials.iter().filter(|(_, each)| each.host == host && each.is_open_to(repository));
+        open.min_by_key(|(_, each)| each.repositories.is_none())
+    }
+
     fn sections(&mut self) -> Vec<(String, &mut dyn Section)> {
         fn named<'a>(
             kind: &str,
@@ -157,6 +174,8 @@ impl Config {
         let mut sections = vec![("device".to_owned(), &mut self.device as _)];
         sections.extend(self.proxy.iter_mut().map(|proxy| ("proxy".to_owned(), proxy as _)));
         sections.extend(named("credentials", &mut self.credentials));
+        sections.extend(named("ssh", &mut self.ssh));
+        sections.push(("git".to_owned(), &mut self.git));
         sections.extend(named("providers", &mut self.providers));
         sections.extend(named("harnesses", &mut self.harnesses));
         sections.extend(named("forges", &mut self.forges));

@@ -11,6 +11,8 @@ use super::{FileError, SYSTEM_FOLDER, read_toml, usual_file};
 pub struct PolicyFile {
     /// The file's name, for messages. It leaves the machine, so it has no folder.
     pub name: String,
+    /// Where its relative paths start.
+    pub folder: PathBuf,
     pub sha256: String,
     pub policy: Policy,
 }
@@ -18,11 +20,20 @@ pub struct PolicyFile {
 impl PolicyFile {
     pub fn load(path: &Path) -> Result<Self, FileError> {
         let (policy, text) = read_toml(path, Policy::parse)?;
-        Ok(Self::new(&path.file_name().unwrap_or_default().to_string_lossy(), &text, policy))
+        let folder = path.parent().unwrap_or(path).to_owned();
+        Ok(Self {
+            folder,
+            ..Self::new(&path.file_name().unwrap_or_default().to_string_lossy(), &text, policy)
+        })
     }
 
     pub fn new(name: &str, text: &str, policy: Policy) -> Self {
-        Self { name: name.to_owned(), sha256: hex::encode(Sha256::digest(text)), policy }
+        Self {
+            name: name.to_owned(),
+            folder: PathBuf::new(),
+            sha256: hex::encode(Sha256::digest(text)),
+            policy,
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bollard::query_parameters::CreateContainerOptionsBuilder;
 use connect_policy::{Command, Grant, Id, Limits, Tool};
-use connect_protocol::{Layer, Reason, ReasonCode};
+use connect_protocol::{Reason, ReasonCode};
 use connect_shim::{FromShim, INBOX, Resource, ToShim};
 use tokio::net::UnixStream;
 use tokio::task::JoinSet;
@@ -16,8 +16,8 @@ use super::channel::{Channel, Frames, exceeded};
 use super::engine::{describe, failed};
 use super::provided::Provided;
 use super::{Engine, Image, Provision, Shim, settings};
-use crate::journal::{Event, Events};
-use crate::store::{Cache, Owner, Scratch};
+use crate::journal::Events;
+use crate::store::{Cache, Scratch};
 
 /// For a shim to greet the daemon, on a machine that is starting many containers.
 const GREETING: Duration = Duration::from_secs(60);
@@ -32,6 +32,9 @@ pub struct Spec<'a> {
     pub provision: &'a Provision,
     pub scratch: &'a Scratch,
     pub cache: &'a Cache,
+    pub working_dir: &'a str,
+    /// For a service: the sandbox whose loopback it shares.
+    pub beside: Option<&'a Sandbox>,
 }
 
 pub struct StartError {
@@ -48,7 +51,7 @@ impl From<Reason> for StartError {
 
 pub struct Sandbox {
     engine: Engine,
-    name: String,
+    pub(super) name: String,
     shim: Shim,
     /// They hold the socket, and the shim exits when that closes.
     tasks: JoinSet<()>,
@@ -115,7 +118,6 @@ impl Sandbox {
 
         let limits = spec.grant.limits.clone();
         tasks.spawn(listen(channel.clone(), frames, engine.clone(), name.to_owned(), events.clone(), limits));
-        layers(spec).into_iter().for_each(|layer| events.emit(Event::Enforced(layer)));
         Ok(Self { engine: engine.clone(), name: name.to_owned(), shim: Shim(channel), tasks })
     }
 
@@ -136,7 +138,7 @@ impl Sandbox {
         timeout(Duration::from_secs(120), self.engine.wait(&self.name)).await.unwrap_or(Err(late))
     }
 
-    pub async fn remove(self) -> Result<(), Reason> {
+    pub async fn remove(&self) -> Result<(), Reason> {
         self.engine.remove(&self.name).await
     }
 }
@@ -214,29 +216,4 @@ async fn listen(
     };
     events.end(reason);
     channel.close();
-}
-
-/// The shim has checked or installed each of these by the time that it is ready.
-fn layers(Spec { grant, provision, .. }: &Spec<'_>) -> Vec<Layer> {
-    let Limits { memory, cpus, processes, timeout, .. } = &grant.limits;
-    let user = Owner::of_sandboxes().uid;
-    let mut layers = vec![
-        (
-            "container",
-            format!(
-                "never used before; runtime {}",
-                grant.runtime.as_ref().map_or("default", |name| name.as_str())
-            ),
-        ),
-        ("network", "loopback only".to_owned()),
-        ("user", format!("uid {user}, no capabilities, no new privileges")),
-        ("filesystem", "system files read-only".to_owned()),
-        ("seccomp", "shields the shim; no user namespaces, keyrings, io_uring or fallocate".to_owned()),
-        ("limits", format!("memory {memory}, {cpus} cpus, {processes} processes, time {timeout}")),
-    ];
-    if let Some(commands) = provision.commands.as_ref().filter(|_| provision.spawns) {
-        let listed = [commands.as_slice(), &provision.programs].concat().join(", ");
-        layers.push(("commands", format!("Landlock and a check of each exec allow /bin/sh and: {listed}")));
-    }
-    layers.into_iter().map(|(name, detail)| Layer { name: name.to_owned(), detail }).collect()
 }

@@ -13,7 +13,7 @@ use connect_protocol::{Layer, Reason, ReasonCode};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 
 use super::Shim;
-use crate::store::blocking;
+use crate::store::{Scratch, blocking};
 
 const SIZE: &str = "size";
 
@@ -51,12 +51,12 @@ pub struct DiskWatch {
 impl DiskWatch {
     pub async fn new(
         state_dir: &Path,
-        scratch: &Path,
+        scratch: &Scratch,
         folders: Vec<PathBuf>,
         limit: Size,
         floor: Size,
     ) -> io::Result<Self> {
-        let own = File::create(scratch.join(SIZE))?;
+        let own = File::create(scratch.fresh(SIZE))?;
         own.lock()?;
         // Written now, so that a full disk has a block for it.
         own.write_all_at(&[0; 8], 0)?;
@@ -120,16 +120,18 @@ impl DiskWatch {
     }
 
     fn is_largest(&self, own: u64) -> bool {
-        let within = |folder| fs::read_dir(self.state_dir.join(folder)).into_iter().flatten().flatten();
+        let within = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
         // Space that an ended attempt is about to give back need not cost another its life.
-        let being_removed = within("trash").any(|entry| is_held(&entry.path()).is_some());
-        !being_removed
-            && within("attempts").filter_map(|entry| is_held(&entry.path().join("scratch").join(SIZE))).all(
-                |file| {
-                    let mut size = [0; 8];
-                    file.read_exact_at(&mut size, 0).is_err() || u64::from_be_bytes(size) <= own
-                },
-            )
+        if within(self.state_dir.join("trash")).any(|entry| is_held(&entry.path()).is_some()) {
+            return false;
+        }
+        let files = within(self.state_dir.join("attempts"))
+            .flat_map(|attempt| within(attempt.path().join("scratch")));
+        let sizes = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(SIZE.as_bytes()));
+        sizes.filter_map(|file| is_held(&file.path())).all(|file| {
+            let mut size = [0; 8];
+            file.read_exact_at(&mut size, 0).is_err() || u64::from_be_bytes(size) <= own
+        })
     }
 
     /// The bytes in the folders, and whether every one of them could be seen.

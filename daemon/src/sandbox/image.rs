@@ -1,22 +1,16 @@
-//! Finding, pulling and importing images.
+//! Finding and importing images.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bollard::errors::Error;
 use bollard::query_parameters::{CreateImageOptionsBuilder, InspectImageOptions};
 use bytes::Bytes;
-use bytesize::ByteSize;
-use connect_policy::{DEFAULT_IMAGE, ImageRef};
-use connect_protocol::{Reason, ReasonCode};
+use connect_policy::ImageRef;
+use connect_protocol::Reason;
 use futures_util::{Stream, TryStreamExt};
 
 use super::Engine;
-use super::engine::{describe, failed, is_missing};
-use crate::journal::Events;
-
-/// A pull that shows no progress for this long has failed.
-const STALLED: Duration = Duration::from_secs(600);
+use super::engine::{failed, is_missing};
 
 #[derive(Debug, Clone)]
 pub struct Image {
@@ -25,31 +19,16 @@ pub struct Image {
     /// `NAME=value`
     pub env: Vec<String>,
     pub volumes: Vec<String>,
+    /// Whether it came from a registry, and was not built or loaded here.
+    pub was_pulled: bool,
+    /// These four matter to a service only.
+    pub entrypoint: Vec<String>,
+    pub command: Vec<String>,
+    pub working_dir: Option<String>,
+    pub ports: Vec<u16>,
 }
 
 impl Engine {
-    /// Pulls the image if the engine lacks it.
-    pub async fn image(&self, image: &ImageRef, events: &Events) -> Result<Image, Reason> {
-        if let Some(found) = self.find(image).await? {
-            return Ok(found);
-        }
-        let missing =
-            |fix: &str| Reason::new(ReasonCode::Host, format!("the image {image} is missing; {fix}"));
-        if image.name() == DEFAULT_IMAGE {
-            return Err(missing("build it with `connectd image build`"));
-        }
-        if image.is_local() {
-            return Err(missing("build it on this machine: images under localhost/ are never pulled"));
-        }
-        self.pull(image, events).await.map_err(|why| {
-            Reason::new(
-                ReasonCode::Host,
-                format!("cannot pull {image}: {why}; check the name, or load the image by hand"),
-            )
-        })?;
-        self.find(image).await?.ok_or_else(|| missing("the registry sent another"))
-    }
-
     pub async fn find(&self, image: &ImageRef) -> Result<Option<Image>, Reason> {
         // An image that was built or loaded here has no digest from a registry, so its id pins it.
         let names = match image.digest() {
@@ -62,39 +41,24 @@ impl Engine {
                 found => found.map_err(failed("look for the image"))?,
             };
             let config = found.config.unwrap_or_default();
-            let (env, volumes) = (config.env.unwrap_or_default(), config.volumes.unwrap_or_default());
-            return Ok(Some(Image { id: found.id.unwrap_or(name), env, volumes }));
+            let ports = config.exposed_ports.into_iter().flatten();
+            return Ok(Some(Image {
+                id: found.id.unwrap_or(name),
+                env: config.env.unwrap_or_default(),
+                volumes: config
+                    .volumes
+                    .into_iter()
+                    .flatten()
+                    .map(|path| path.trim_end_matches('/').to_owned())
+                    .collect(),
+                was_pulled: found.repo_digests.is_some_and(|digests| !digests.is_empty()),
+                entrypoint: config.entrypoint.unwrap_or_default(),
+                command: config.cmd.unwrap_or_default(),
+                working_dir: config.working_dir.filter(|folder| !folder.is_empty()),
+                ports: ports.filter_map(|port| port.trim_end_matches("/tcp").parse().ok()).collect(),
+            }));
         }
         Ok(None)
-    }
-
-    async fn pull(&self, image: &ImageRef, events: &Events) -> Result<(), String> {
-        events.note(format!("pulling {image}"));
-        let options = CreateImageOptionsBuilder::new()
-            .from_image(image.name())
-            .tag(image.digest().unwrap_or(image.tag()));
-        let mut updates = self.docker.create_image(Some(options.build()), None, None);
-        let (mut layers, mut told) = (HashMap::new(), Instant::now());
-        loop {
-            let update = tokio::time::timeout(STALLED, updates.try_next()).await.map_err(|_| "it stalled")?;
-            let Some(update) = update.map_err(|error| describe(&error))? else { break };
-            if let (Some(layer), Some(progress), Some("Downloading")) =
-                (update.id, update.progress_detail, update.status.as_deref())
-            {
-                layers.insert(
-                    layer,
-                    [progress.current, progress.total].map(|bytes| bytes.unwrap_or(0).unsigned_abs()),
-                );
-            }
-            if told.elapsed() > Duration::from_secs(2) {
-                let [done, all] =
-                    [0, 1].map(|which| ByteSize(layers.values().map(|layer| layer[which]).sum()));
-                events.note(format!("pulling {image}: {done} of {all}"));
-                told = Instant::now();
-            }
-        }
-        events.note(format!("pulled {image}"));
-        Ok(())
     }
 
     /// Makes an image of a tar archive of its files. An error in the stream leaves no image.

@@ -8,6 +8,7 @@ use connect_policy::{Grant, Tool};
 use connect_shim::HOME;
 
 use super::Image;
+use super::settings::HOSTNAME;
 use crate::store::{Owner, Volume};
 
 /// Where the container's resolver sends its questions.
@@ -45,10 +46,11 @@ impl Provision {
             "root:x:0:0:root:/root:/bin/sh\nagent:x:{uid}:{gid}:agent:{HOME}:/bin/sh\n\
              nobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"
         );
+        let services: String = grant.services.iter().map(|service| format!(" {}", service.name())).collect();
         let files = [
             ("/etc/passwd", users),
             ("/etc/group", format!("root:x:0:\nagent:x:{gid}:\nnogroup:x:65534:\n")),
-            ("/etc/hosts", format!("127.0.0.1 localhost {}\n::1 localhost\n", super::settings::HOSTNAME)),
+            ("/etc/hosts", format!("127.0.0.1 localhost {HOSTNAME}{services}\n::1 localhost\n")),
             ("/etc/resolv.conf", format!("nameserver {NAMESERVER}\n")),
         ];
         let entry = |command: &connect_policy::Command| {

@@ -6,7 +6,7 @@ use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigCgroupnsModeEnum, HostConfigLogConfig, Mount,
     MountType, MountVolumeOptions, MountVolumeOptionsDriverConfig, ResourcesUlimits,
 };
-use connect_shim::{SHIM, WORKSPACE};
+use connect_shim::SHIM;
 
 use super::{Engine, Spec};
 use crate::store::{Backing, Owner, Volume};
@@ -52,7 +52,7 @@ pub fn sandbox(engine: &Engine, spec: &Spec<'_>, provided: &[(PathBuf, String)])
     let (limits, Owner { uid, gid }) = (&spec.grant.limits, Owner::of_sandboxes());
     let mut mounts: Vec<_> = provided.iter().map(|(source, target)| bind(source, target, true)).collect();
     mounts.extend(spec.provision.volumes.iter().map(|each| volume(engine, spec, each)));
-    // The engine would give each of an image's volumes a writable folder that nothing watches.
+    // Left to itself, the engine gives each of an image's volumes a writable folder that nothing watches.
     for target in &spec.image.volumes {
         if mounts.iter().all(|mount| mount.target.as_ref() != Some(target)) {
             let (typ, target) = (Some(MountType::TMPFS), Some(target.clone()));
@@ -67,6 +67,9 @@ pub fn sandbox(engine: &Engine, spec: &Spec<'_>, provided: &[(PathBuf, String)])
     let bare = bare(&spec.image.id, format!("{uid}:{gid}"), mounts);
     let memory = Some(limits.memory.0.cast_signed());
     let host = HostConfig {
+        network_mode: Some(
+            spec.beside.map_or("none".into(), |sandbox| format!("container:{}", sandbox.name)),
+        ),
         memory,
         // Memory and swap together, so no swap.
         memory_swap: memory,
@@ -83,9 +86,12 @@ pub fn sandbox(engine: &Engine, spec: &Spec<'_>, provided: &[(PathBuf, String)])
         ..bare.host_config.unwrap_or_default()
     };
     ContainerCreateBody {
-        hostname: Some(HOSTNAME.into()),
-        working_dir: Some(WORKSPACE.into()),
+        // The engine gives a container that joins another's network that one's name.
+        hostname: spec.beside.is_none().then(|| HOSTNAME.into()),
+        working_dir: Some(spec.working_dir.into()),
         labels: Some(engine.labels(spec.attempt).into()),
+        // Disabled, it would get a loopback of its own.
+        network_disabled: Some(spec.beside.is_none()),
         host_config: Some(host),
         ..bare
     }

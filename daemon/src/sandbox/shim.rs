@@ -43,6 +43,11 @@ impl Shim {
         socket.set_nonblocking(true).and_then(|()| socket.try_into()).map_err(|error| error.to_string())
     }
 
+    /// Whether something in the container's network accepts connections at `port`.
+    pub async fn is_listening(&self, port: u16) -> bool {
+        matches!(self.0.ask(|id| ToShim::Knock { id, port }).1.recv().await, Some(Reply::Done(Ok(_))))
+    }
+
     /// Only to be trusted before the first program has started.
     pub async fn open_folder(&self, folder: &str) -> Result<OwnedFd, String> {
         self.descriptor(|id| ToShim::Open { id, folder: folder.to_owned() }).await

@@ -115,7 +115,8 @@ fn spellings(secret: &str) -> Vec<String> {
         json.replace('/', "\\/"),
         utf8_percent_encode(secret, URL_RESERVED).to_string(),
     ];
-    all.extend(secret.lines().map(|line| line.trim().to_owned()));
+    // The lines that frame a key are the same in every key.
+    all.extend(secret.lines().map(|line| line.trim().to_owned()).filter(|line| !line.starts_with("-----")));
     if secret.len() < SHORTEST {
         return all;
     }

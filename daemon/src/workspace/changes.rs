@@ -8,9 +8,9 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::Error;
 use super::git::{self, Git, Oid, quoted, records};
 use super::scan::Found;
+use super::{Error, lfs};
 
 pub struct Changes {
     pub(super) git: Git,
@@ -20,27 +20,79 @@ pub struct Changes {
     pub paths: Vec<PathBuf>,
     /// Names that git refuses, because some filesystem takes them for `.git`.
     pub refused: Vec<PathBuf>,
+    /// Changed files of submodules, which a commit of this repository cannot hold.
+    pub in_submodules: Vec<PathBuf>,
+    /// The hashes of files for the LFS server.
+    pub(super) large_files: Vec<String>,
 }
 
-/// Applies what was found to the tree `laid_out`. `staged` works in the staging folder, with an index
-/// of the changed files alone, so the cost does not grow with the repository.
-pub async fn tree_of(staged: &Git, laid_out: &Oid, found: Found) -> Result<(Oid, Vec<PathBuf>), Error> {
+/// Applies what was found to the tree `before`. `staged` works in `staging`, with an index of the
+/// changed files alone, so the cost does not grow with the repository.
+pub async fn of(
+    git: &Git,
+    staged: &Git,
+    staging: &Path,
+    before: Oid,
+    found: Found,
+) -> Result<Changes, Error> {
+    let (git, tree) = (git.clone(), before.clone());
+    let mut changes = Changes {
+        git,
+        before,
+        tree,
+        paths: Vec::new(),
+        refused: Vec::new(),
+        in_submodules: Vec::new(),
+        large_files: Vec::new(),
+    };
     if found.gone.is_empty() && found.staged.is_empty() {
-        return Ok((laid_out.clone(), Vec::new()));
+        return Ok(changes);
     }
-    let (mut earlier, mut names) = (Vec::new(), Vec::new());
-    for (path, before) in &found.staged {
-        let name = [path.as_os_str().as_bytes(), b"\0"].concat();
+    let names = git::names(found.staged.iter().map(|(path, _)| path.as_path()));
+    if found.has_attributes {
+        changes.large_files = lfs::take(staged, staging, &names).await?;
+    }
+    (changes.tree, changes.refused) = tree_of(staged, &changes.before, found, &names).await?;
+
+    let arguments = [
+        "diff-tree",
+        "-r",
+        "-z",
+        "--name-only",
+        "--no-renames",
+        changes.before.as_str(),
+        changes.tree.as_str(),
+    ];
+    changes.paths =
+        records(&changes.git.run(&arguments).await?).map(|name| OsStr::from_bytes(name).into()).collect();
+    Ok(changes)
+}
+
+/// Also returns the paths that git would not take.
+async fn tree_of(
+    staged: &Git,
+    laid_out: &Oid,
+    found: Found,
+    names: &[u8],
+) -> Result<(Oid, Vec<PathBuf>), Error> {
+    // git leaves a file's line ends alone if its earlier version has CRLF.
+    let mut earlier = Vec::new();
+    for (path, before) in found.staged.iter().filter(|_| found.has_attributes) {
         if let Some(before) = before {
-            // git leaves a file's line ends alone if its earlier version has CRLF.
-            earlier.extend([format!("{:o} {}\t", before.mode, before.oid).as_bytes(), &name].concat());
+            earlier.extend(
+                [
+                    format!("{:o} {}\t", before.mode, before.oid).as_bytes(),
+                    path.as_os_str().as_bytes(),
+                    b"\0",
+                ]
+                .concat(),
+            );
         }
-        names.extend(name);
     }
     if !earlier.is_empty() {
         staged.feed(&["update-index", "-z", "--index-info"], &earlier).await?;
     }
-    staged.feed(&["update-index", "--add", "-z", "--stdin"], &names).await?;
+    staged.feed(&["update-index", "--add", "-z", "--stdin"], names).await?;
     let index = staged.run(&["ls-files", "--stage", "-z"]).await?;
 
     let mut script =
@@ -71,31 +123,6 @@ pub async fn tree_of(staged: &Git, laid_out: &Oid, found: Found) -> Result<(Oid,
 }
 
 impl Changes {
-    pub(super) async fn between(
-        git: &Git,
-        before: &Oid,
-        tree: Oid,
-        refused: Vec<PathBuf>,
-    ) -> Result<Self, Error> {
-        let names = match tree == *before {
-            true => Vec::new(),
-            false => {
-                git.run(&[
-                    "diff-tree",
-                    "-r",
-                    "-z",
-                    "--name-only",
-                    "--no-renames",
-                    before.as_str(),
-                    tree.as_str(),
-                ])
-                .await?
-            }
-        };
-        let paths = records(&names).map(|name| OsStr::from_bytes(name).into()).collect();
-        Ok(Self { git: git.clone(), before: before.clone(), tree, paths, refused })
-    }
-
     /// A patch that `git apply` takes, in a file that has no name.
     pub async fn patch(&self) -> Result<File, Error> {
         let mut file = tempfile::tempfile_in(self.git.folder())?;

@@ -9,16 +9,22 @@ use std::path::{Component, Path, PathBuf};
 
 use nix::sys::stat::{Mode, SFlag, mknod};
 
-use super::Error;
-use super::git::{Git, Oid, records};
+use super::git::{Git, Oid, names, records};
+use super::source::Source;
 use super::trees::{FOLDER, GITLINK};
+use super::{Error, lfs};
 use crate::store::{Owner, blocking};
 
-const INDEX: &str = ".git/index";
+pub const INDEX: &str = ".git/index";
 
-pub async fn whole(git: &Git, tree: &Oid, folder: &Path) -> Result<(), Error> {
+pub async fn whole(source: &Source, commit: &Oid, folder: &Path) -> Result<(), Error> {
     fs::create_dir_all(folder.join(".git"))?;
-    git.working_in(folder, &folder.join(INDEX)).run(&["read-tree", "--reset", "-u", tree.as_str()]).await?;
+    let git = source.git.working_in(folder, &folder.join(INDEX));
+    git.run(&["read-tree", "--reset", "-u", commit.as_str()]).await?;
+    let written = git.run(&["ls-files", "-z"]).await?;
+    if records(&written).any(|name| name.ends_with(b".gitattributes")) {
+        lfs::fill(source, &git, commit, folder, &written).await?;
+    }
     hand_over(folder).await
 }
 
@@ -53,7 +59,7 @@ impl Difference {
     }
 
     /// Fills `folder` so that, as an overlay's layer above `below`, it shows the tree `to`.
-    pub async fn layer(&self, git: &Git, below: &Path, to: &Oid, folder: &Path) -> Result<(), Error> {
+    pub async fn layer(&self, source: &Source, below: &Path, to: &Oid, folder: &Path) -> Result<(), Error> {
         fs::create_dir_all(folder.join(".git"))?;
         // Folders and whiteouts come first, while there is no link that a path could pass through.
         let mut folders = HashSet::from([Path::new("")]);
@@ -70,11 +76,11 @@ impl Difference {
         }
 
         tokio::fs::copy(below.join(INDEX), folder.join(INDEX)).await?;
-        let git = git.working_in(folder, &folder.join(INDEX));
+        let git = source.git.working_in(folder, &folder.join(INDEX));
         git.run(&["read-tree", "--reset", "-i", to.as_str()]).await?;
-        let names: Vec<u8> =
-            self.files().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
-        git.feed(&["checkout-index", "-u", "-f", "-z", "--stdin"], &names).await?;
+        let written = names(self.files());
+        git.feed(&["checkout-index", "-u", "-f", "-z", "--stdin"], &written).await?;
+        lfs::fill(source, &git, to, folder, &written).await?;
         hand_over(folder).await
     }
 }

@@ -110,6 +110,16 @@ impl Git {
         git
     }
 
+    /// Makes commits in this name.
+    pub fn by(&self, name: &str, email: &str) -> Self {
+        self.with([
+            ("GIT_AUTHOR_NAME", name),
+            ("GIT_AUTHOR_EMAIL", email),
+            ("GIT_COMMITTER_NAME", name),
+            ("GIT_COMMITTER_EMAIL", email),
+        ])
+    }
+
     /// Reads `other`'s objects too.
     pub fn borrowing(&self, other: &Self) -> Self {
         let quoted = quoted(other.objects().as_os_str());
@@ -190,9 +200,10 @@ pub fn checked(arguments: &[&str], output: Output) -> Result<Vec<u8>, Error> {
 /// git's complaint, without its advice.
 pub fn said(output: &Output) -> String {
     let text = String::from_utf8_lossy(&output.stderr);
-    let marks = ["fatal: ", "error: ", "remote: ", "ssh: ", "Host key"];
-    let lines =
-        text.lines().filter_map(|line| marks.iter().find(|mark| line.starts_with(*mark)).map(|_| line));
+    let marks = ["fatal: ", "error: ", "remote: ", "ssh: ", "gpg: ", "batch ", "Host key", "Load key"];
+    let lines = text
+        .lines()
+        .filter(|line| marks.iter().any(|mark| line.starts_with(mark)) || line.contains("(publickey"));
     let lines = lines.map(|line| line.trim_start_matches("fatal: ").trim_start_matches("error: ").trim());
     let told = lines
         .filter(|line| !line.starts_with("Could not read from remote"))
@@ -217,6 +228,11 @@ pub fn quoted(path: &OsStr) -> String {
         _ => format!("\\{byte:03o}"),
     };
     format!("\"{}\"", path.as_encoded_bytes().iter().map(byte).collect::<String>())
+}
+
+/// Paths as a `-z` input.
+pub fn names<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat()).collect()
 }
 
 /// The records of a `-z` output.

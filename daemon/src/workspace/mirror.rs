@@ -5,9 +5,10 @@ use std::fs;
 
 use connect_policy::RepoUrl;
 
+use super::Error;
 use super::git::{Git, Oid};
-use super::{Error, Remote};
-use crate::store::{Cache, Entry, digest};
+use super::remote::Remote;
+use crate::store::{Cache, Draft, Entry, digest};
 
 pub struct Mirror {
     pub git: Git,
@@ -48,6 +49,11 @@ impl Mirror {
         Ok(tip)
     }
 
+    /// Waits for the sole right to add to the mirror.
+    pub async fn edit(&self) -> std::io::Result<Draft> {
+        self.entry.edit().await
+    }
+
     /// A git that was killed leaves these, and no other is writing now.
     fn remove_stale_locks(&self) {
         for file in walkdir::WalkDir::new(self.git.folder()).into_iter().flatten() {
@@ -83,7 +89,12 @@ impl Mirror {
     }
 
     pub fn set_last_snapshot(&self, source: &str, commit: &Oid) {
-        drop(fs::write(self.git.folder().join(format!("snapshot-{}", digest(&[source]))), commit.as_str()));
+        if self.last_snapshot(source).as_ref() != Some(commit) {
+            drop(fs::write(
+                self.git.folder().join(format!("snapshot-{}", digest(&[source]))),
+                commit.as_str(),
+            ));
+        }
     }
 
     /// After a failure: has the mirror made anew if it is damaged, and returns whether it was.

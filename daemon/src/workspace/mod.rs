@@ -1,68 +1,66 @@
 //! An attempt's repository: fetched, laid out for the sandbox, and turned back into one commit.
 
+mod access;
 mod baseline;
 mod changes;
 mod checkout;
 mod error;
 mod git;
 mod layout;
+mod lfs;
+mod merge;
 mod mirror;
 mod remote;
 mod scan;
 mod scratch_git;
 mod snapshot;
+mod source;
+mod submodules;
 mod trees;
 
-use std::fs;
-use std::path::Path;
-
-use connect_policy::{BranchName, RepoUrl, RunBranch};
+use connect_policy::{BranchName, Policy, RepoUrl, RunBranch};
 use connect_protocol::ReasonCode;
 
 pub use self::changes::Changes;
 pub use self::error::Error;
-use self::git::Git;
 pub use self::git::Oid;
-pub use self::layout::Layout;
-use self::mirror::Mirror;
+pub use self::layout::{Layout, Warm};
+use self::merge::Merge;
 use self::remote::{Remote, full};
+use self::source::Source;
 use crate::config::Config;
 use crate::net::Net;
 use crate::store::{Cache, Scratch};
 
-/// The parts of the machine that a workspace uses.
+/// What a workspace uses of the machine and of its attempt.
 #[derive(Clone, Copy)]
 pub struct Host<'a> {
     pub config: &'a Config,
     pub net: &'a Net,
     pub cache: &'a Cache,
+    pub scratch: &'a Scratch,
+    pub policy: &'a Policy,
+    pub repository: &'a RepoUrl,
 }
 
 pub struct Workspace {
-    remote: Remote,
-    mirror: Mirror,
-    /// The attempt's own repository on the host. It borrows the mirror's objects, and takes all new ones.
-    git: Git,
+    source: Source,
     pub base: BranchName,
     base_tip: Oid,
+    default: Option<(BranchName, Oid)>,
     branch: RunBranch,
     /// Where the run's branch was when the attempt began; `None` if it did not exist.
     tip: Option<Oid>,
+    merge: Option<Merge>,
 }
 
 impl Workspace {
     /// Finds the base and the run's branch on the remote. [`Self::fetch`] comes next.
-    pub async fn find(
-        host: Host<'_>,
-        scratch: &Scratch,
-        repository: &RepoUrl,
-        base: Option<&BranchName>,
-        branch: &RunBranch,
-    ) -> Result<Self, Error> {
+    pub async fn find(host: Host<'_>, base: Option<&BranchName>, branch: &RunBranch) -> Result<Self, Error> {
         base.map(|base| branch.apart_from(base)).transpose()?;
-        let mut remote = Remote::new(repository, host.config, host.net)?;
+        let mut remote = Remote::new(host.repository, host)?;
         let asked: Vec<_> = base.into_iter().chain([branch.name()]).collect();
-        let listing = remote.list(&scratch.root, &asked).await?;
+        let listing = remote.list(&host.scratch.root, &asked).await?;
         listing.default_branch().map(|default| branch.apart_from(&default)).transpose()?;
         if listing.is_alias(branch.name()) {
             let message =
@@ -73,7 +71,7 @@ impl Workspace {
         let lacks = |what: String| {
             Error::new(
                 ReasonCode::Git,
-                format!("{repository} has no {what}; name a branch that it has with --base"),
+                format!("{} has no {what}; name a branch that it has with --base", host.repository),
             )
         };
         let base = base
@@ -81,57 +79,90 @@ impl Workspace {
             .or(listing.default_branch())
             .ok_or_else(|| lacks("default branch with a commit".into()))?;
         let base_tip = listing.tip(&base).ok_or_else(|| lacks(format!("branch `{base}`")))?.clone();
-        let mirror = Mirror::open(host.cache, repository, &base_tip).await?;
-        let git = Git::create(&scratch.fresh("git"), &base_tip)?.borrowing(&mirror.git);
-        let tip = listing.tip(branch.name()).cloned();
-        Ok(Self { remote, mirror, git, base, base_tip, branch: branch.clone(), tip })
+        let default =
+            listing.default_branch().and_then(|name| Some((name.clone(), listing.tip(&name)?.clone())));
+        let (source, tip) =
+            (Source::open(host, remote, &base_tip).await?, listing.tip(branch.name()).cloned());
+        Ok(Self { source, base, base_tip, default, branch: branch.clone(), tip, merge: None })
     }
 
     pub async fn fetch(&mut self) -> Result<(), Error> {
-        self.base_tip = self.mirror.update(&self.remote, &full(&self.base), &self.base_tip).await?;
-        if let Some(shallow) = self.mirror.shallow() {
-            fs::write(self.git.folder().join("shallow"), shallow)?;
-        }
+        self.base_tip = self.source.update(&full(&self.base), &self.base_tip).await?;
         if self.tip.as_ref().is_some_and(|tip| *tip != self.base_tip) {
-            self.tip =
-                Some(self.remote.fetch(&self.git, &full(self.branch.name()), "refs/run", false).await?);
+            self.tip = Some(
+                self.source
+                    .remote
+                    .fetch(&self.source.git, &full(self.branch.name()), "refs/run", false)
+                    .await?,
+            );
         }
         Ok(())
     }
 
-    /// After a failure: whether the mirror was damaged. If so, the next [`Self::find`] starts a new one.
-    pub async fn discard_if_damaged(&self) -> bool {
-        self.mirror.discard_if_damaged().await.unwrap_or(false)
+    /// The tip of the base if that is the default branch or among `trusted`, and otherwise that of the
+    /// default branch. Never a commit that an agent could have pushed.
+    pub async fn trusted_commit(&self, trusted: &[BranchName]) -> Result<Option<Oid>, Error> {
+        match &self.default {
+            _ if trusted.contains(&self.base) => Ok(Some(self.base_tip.clone())),
+            Some((name, _)) if *name == self.base => Ok(Some(self.base_tip.clone())),
+            Some((name, tip)) => self.source.update(&full(name), tip).await.map(Some),
+            None => Ok(None),
+        }
     }
 
-    /// The commit that the attempt starts from.
+    /// After a failure: whether the mirror was damaged. If so, the next [`Self::find`] starts a new one.
+    pub async fn discard_if_damaged(&self) -> bool {
+        self.source.mirror.discard_if_damaged().await.unwrap_or(false)
+    }
+
+    /// The commit that the attempt's own will follow.
     pub fn start(&self) -> &Oid {
         self.tip.as_ref().unwrap_or(&self.base_tip)
     }
 
-    /// Whether the starting commit has a file or a folder at `path`.
-    pub async fn has(&self, path: &Path) -> bool {
-        self.git.run(&["cat-file", "-e", &format!("{}:{}", self.start(), path.display())]).await.is_ok()
+    /// The commit whose files the phase gets.
+    pub fn content(&self) -> &Oid {
+        self.merge.as_ref().map_or(self.start(), |merge| &merge.commit)
     }
 
-    pub async fn commit(&self, changes: &Changes, message: &str) -> Result<Oid, Error> {
-        let git = self.git.with([
-            ("GIT_AUTHOR_NAME", "connectd"),
-            ("GIT_AUTHOR_EMAIL", "agent@connectd.invalid"),
-            ("GIT_COMMITTER_NAME", "connectd"),
-            ("GIT_COMMITTER_EMAIL", "agent@connectd.invalid"),
-        ]);
-        Oid::parse(
-            git.feed(
-                &["commit-tree", "-p", self.start().as_str(), changes.tree.as_str()],
-                message.as_bytes(),
-            )
-            .await?,
-        )
+    /// The id of the file or folder that `commit` has at each of `paths`.
+    pub async fn ids(&self, commit: &Oid, paths: &[&str]) -> Result<Vec<Option<Oid>>, Error> {
+        let found = self.source.look_up(commit, paths).await?;
+        Ok(found.into_iter().map(|entry| entry.map(|entry| entry.oid)).collect())
+    }
+
+    pub async fn commit(&self, host: Host<'_>, changes: &Changes, message: &str) -> Result<Oid, Error> {
+        let committer = &host.config.git;
+        let mut git = self.source.git.by(&committer.author_name, &committer.author_email);
+        let mut arguments = vec!["commit-tree", "-p", self.start().as_str()];
+        arguments.extend(self.merge.iter().flat_map(|_| ["-p", self.base_tip.as_str()]));
+        let signer = match (&committer.signing_key_file, &committer.gnupg_home) {
+            (Some(key), _) => {
+                git = git.with([
+                    ("GIT_CONFIG_COUNT", "1"),
+                    ("GIT_CONFIG_KEY_0", "gpg.format"),
+                    ("GIT_CONFIG_VALUE_0", "ssh"),
+                ]);
+                Some(format!("-S{}", access::tidy_copy(key, host)?.display()))
+            }
+            (None, Some(home)) => {
+                git = git.with([("GNUPGHOME", home)]);
+                Some(format!("-S<{}>", committer.author_email))
+            }
+            (None, None) => None,
+        };
+        arguments.extend(signer.as_deref().into_iter().chain([changes.tree.as_str()]));
+        Oid::parse(git.feed(&arguments, message.as_bytes()).await?)
     }
 
     /// Fails with `conflict` unless the branch is still where the attempt found it.
-    pub async fn push(&mut self, commit: &Oid) -> Result<(), Error> {
-        self.remote.push(&self.git, &self.branch, self.tip.as_ref(), commit).await
+    pub async fn push(&mut self, changes: &Changes, commit: &Oid) -> Result<(), Error> {
+        let Source { remote, git, .. } = &mut self.source;
+        for hashes in changes.large_files.chunks(1000) {
+            let arguments =
+                ["push", "--object-id", "origin"].into_iter().chain(hashes.iter().map(String::as_str));
+            remote.lfs(git, git, &arguments.collect::<Vec<_>>()).await?;
+        }
+        remote.push(git, &self.branch, self.tip.as_ref(), commit).await
     }
 }

@@ -1,19 +1,15 @@
-//! Talking to a repository's remote. The credential goes to git in its environment, for that URL alone.
+//! Talking to a repository's remote.
 
-use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use connect_policy::{BranchName, RepoUrl, RunBranch};
 use connect_protocol::ReasonCode;
-use secrecy::ExposeSecret;
 
-use super::Error;
+use super::access::Access;
 use super::git::{self, Git, Oid};
-use crate::config::Config;
-use crate::net::Net;
+use super::{Error, Host};
+use crate::store::Scratch;
 
 const LISTING_DEADLINE: Duration = Duration::from_secs(120);
 const TRANSFER_DEADLINE: Duration = Duration::from_secs(2 * 3600);
@@ -22,8 +18,7 @@ pub struct Remote {
     pub repository: RepoUrl,
     /// What git is given: the repository's URL, or that with `.git` where the forge insists.
     address: String,
-    variables: Vec<(OsString, OsString)>,
-    has_credential: bool,
+    access: Access,
 }
 
 /// What the remote says of the branches that were asked about.
@@ -55,54 +50,20 @@ pub fn full(branch: &BranchName) -> String {
 }
 
 impl Remote {
-    pub fn new(repository: &RepoUrl, config: &Config, net: &Net) -> Result<Self, Error> {
-        let host = |error: &dyn std::fmt::Display| Error::new(ReasonCode::Host, error);
-        // A redirect would take the credential, and the attempt, to a place that policy has not seen.
-        let mut settings = vec![
-            ("http.followRedirects", "false".to_owned()),
-            ("http.lowSpeedLimit", "1".to_owned()),
-            ("http.lowSpeedTime", "300".to_owned()),
-        ];
-        // One that names its repositories goes before one for the whole host.
-        let credentials = config.credentials.iter().filter(|(_, credential)| credential.is_for(repository));
-        let credential = credentials.min_by_key(|(_, credential)| credential.repositories.is_none());
-        if let Some((name, credential)) = credential {
-            let token = credential.source().map_err(|why| host(&why))?.read();
-            let token = token.map_err(|error| host(&format!("[credentials.{name}]: {error}")))?;
-            let login = format!(
-                "{}:{}",
-                credential.username.as_deref().unwrap_or("x-access-token"),
-                token.expose_secret()
-            );
-            settings.push((
-                "http.extraHeader",
-                format!("Authorization: Basic {}", BASE64_STANDARD.encode(login)),
-            ));
-        }
-
-        let mut variables = net.git_environment(repository).map_err(|error| host(&error))?;
-        variables.push(("GIT_ALLOW_PROTOCOL".into(), repository.url().scheme().into()));
-        variables.push(("GIT_CONFIG_COUNT".into(), settings.len().to_string().into()));
-        for (number, (key, value)) in settings.into_iter().enumerate() {
-            variables.push((format!("GIT_CONFIG_KEY_{number}").into(), key.into()));
-            variables.push((format!("GIT_CONFIG_VALUE_{number}").into(), value.into()));
-        }
-        // git serves another user's repository only if the machine's `safe.directory` says so.
-        let owner = repository
-            .url()
-            .to_file_path()
-            .ok()
-            .filter(|_| repository.is_local())
-            .and_then(|path| path.metadata().ok());
-        if owner.is_some_and(|folder| folder.uid() != nix::unistd::geteuid().as_raw()) {
-            variables.push(("GIT_CONFIG_NOSYSTEM".into(), "0".into()));
-        }
+    pub fn new(repository: &RepoUrl, host: Host<'_>) -> Result<Self, Error> {
         Ok(Self {
             repository: repository.clone(),
             address: repository.to_string(),
-            variables,
-            has_credential: credential.is_some(),
+            access: Access::to(repository, host)?,
         })
+    }
+
+    /// For a remote that is not listed anyway: learns whether its address needs `.git`.
+    pub async fn settle_address(&mut self, scratch: &Scratch) -> Result<(), Error> {
+        if self.address.starts_with("http") && !self.address.ends_with(".git") {
+            self.list(&scratch.root, &[]).await?;
+        }
+        Ok(())
     }
 
     /// `nowhere` is any folder that is no repository.
@@ -167,13 +128,33 @@ impl Remote {
                 }
                 _ => {}
             }
-            let is_final = ["rejected", "Username", "Authentication", "error: 40"]
+            let is_final = ["rejected", "Host key", "(publickey", "Username", "Authentication", "error: 40"]
                 .iter()
                 .any(|sign| said.contains(sign));
             match pauses.next().filter(|_| !is_final) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => return Err(self.explain("push to", &said)),
             }
+        }
+    }
+
+    /// Runs git-lfs in `git`, with this remote as `origin` and the large files in the folder of `store`.
+    pub async fn lfs(&self, git: &Git, store: &Git, arguments: &[&str]) -> Result<(), Error> {
+        let (mut access, storage) = (self.access.clone(), store.folder().join("lfs").display().to_string());
+        let settings = [
+            ("remote.origin.url", self.address.as_str()),
+            ("lfs.storage", &storage),
+            ("lfs.locksverify", "false"),
+        ];
+        access.settings.extend(settings.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        let remote = Self { access, repository: self.repository.clone(), address: self.address.clone() };
+        match remote.call(git, &[&["lfs"], arguments].concat(), TRANSFER_DEADLINE).await? {
+            Ok(_) => Ok(()),
+            Err(said) if said.contains("not a git command") => Err(Error::new(
+                ReasonCode::Host,
+                "the repository uses Git LFS; install git-lfs on this machine",
+            )),
+            Err(said) => Err(self.explain("transfer the LFS files of", &said)),
         }
     }
 
@@ -184,7 +165,7 @@ impl Remote {
         arguments: &[&str],
         deadline: Duration,
     ) -> Result<Result<String, String>, Error> {
-        let command = git.with(self.variables.iter().cloned()).command(arguments);
+        let command = git.with(self.access.environment()).command(arguments);
         let Ok(output) = tokio::time::timeout(deadline, git::output(command, &[])).await else {
             return Ok(Err(format!("no answer in {}", humantime::format_duration(deadline))));
         };
@@ -199,10 +180,14 @@ impl Remote {
     fn explain(&self, action: &str, said: &str) -> Error {
         let has = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
         let fix = if has(&["Username", "Authentication", "error: 401", "error: 403"]) {
-            match self.has_credential {
+            match self.access.has_credential {
                 true => "check that the credential's token is valid and may do this",
                 false => "add [credentials.NAME] for this host to connectd.toml; it is only sent over https",
             }
+        } else if has(&["Host key"]) {
+            "put the host's key in `known_hosts_file`, once you have checked it"
+        } else if has(&["(publickey"]) {
+            "add the public half of `key_file` to the forge"
         } else if has(&["certificate"]) {
             "add the server's authority to `ca_files`"
         } else if has(&["error: 30"]) {

@@ -42,6 +42,8 @@ pub struct Found {
     pub gone: Vec<PathBuf>,
     /// Each with what the tree has there.
     pub staged: Vec<(PathBuf, Option<Tracked>)>,
+    /// Whether a `.gitattributes` may bear on any of them.
+    pub has_attributes: bool,
     bytes: u64,
 }
 
@@ -64,6 +66,7 @@ impl Scan {
             for name in RULE_FILES.map(OsString::from).iter().filter(|_| !touched.is_empty()) {
                 if present.get(name).is_some_and(FileType::is_file) {
                     self.stage(&parent.join(name), &mut found)?;
+                    found.has_attributes |= name == ".gitattributes";
                 }
             }
 

@@ -32,9 +32,17 @@ pub struct ScratchGit<'a> {
     pub branch: Option<String>,
     pub head: &'a Oid,
     pub refs: Vec<(String, Oid)>,
+    /// The other parent of a merge that is under way.
+    pub merging: Option<&'a Oid>,
 }
 
-impl ScratchGit<'_> {
+impl<'a> ScratchGit<'a> {
+    /// `more` is a folder of objects beside the mirror's.
+    pub fn detached(mirror: &'a Mirror, more: Option<PathBuf>, head: &'a Oid) -> Self {
+        let objects = [mirror.git.objects()].into_iter().chain(more).collect();
+        Self { mirror, objects, branch: None, head, refs: Vec::new(), merging: None }
+    }
+
     /// Returns the folders to mount read-only, and where.
     pub fn write(self, work_tree: &Path) -> io::Result<Vec<(PathBuf, String)>> {
         let place = |folder: PathBuf| {
@@ -59,6 +67,9 @@ impl ScratchGit<'_> {
             ("objects/info/alternates", mounts.iter().map(|(_, inside)| format!("{inside}\n")).collect()),
         ] {
             fs::write(folder.join(name), content)?;
+        }
+        if let Some(theirs) = self.merging {
+            fs::write(folder.join("MERGE_HEAD"), format!("{theirs}\n"))?;
         }
         if let Some(shallow) = self.mirror.shallow() {
             fs::write(folder.join("shallow"), shallow)?;

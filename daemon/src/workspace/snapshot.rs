@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use connect_policy::RepoUrl;
-
 use super::Error;
 use super::checkout::{self, Difference};
-use super::git::{Git, Oid};
+use super::git::Oid;
+use super::source::Source;
 use crate::store::{Cache, Entry, Owner};
 
 /// An overlay's options must fit in one page, and each layer adds a step to every lookup.
@@ -22,8 +21,7 @@ pub struct Snapshot(Vec<(Oid, Entry)>);
 
 pub struct Snapshots<'a> {
     pub cache: &'a Cache,
-    pub repository: &'a RepoUrl,
-    pub git: &'a Git,
+    pub source: &'a Source,
 }
 
 impl Snapshot {
@@ -56,13 +54,13 @@ impl Snapshots<'_> {
         let mut layers = vec![(commit.clone(), entry.clone())];
         let below = like.map(|like| self.find(&like)).transpose()?.flatten();
         if let Some((below, difference)) = self.to_build_on(below, commit).await
-            && difference.layer(self.git, &below.folders()[0], commit, &folder).await.is_ok()
+            && difference.layer(self.source, &below.folders()[0], commit, &folder).await.is_ok()
         {
             fs::write(entry.data().join("below"), below.commit().as_str())?;
             layers.extend(below.0);
         } else {
             draft.clear().await?;
-            checkout::whole(self.git, commit, &folder).await?;
+            checkout::whole(self.source, commit, &folder).await?;
         }
         draft.finish().await?;
         Ok(Snapshot(layers))
@@ -73,7 +71,7 @@ impl Snapshots<'_> {
         if below.0.len() >= MOST_LAYERS {
             below.0.drain(..below.0.len() - 1);
         }
-        let difference = Difference::between(self.git, below.commit(), commit).await.ok()?;
+        let difference = Difference::between(&self.source.git, below.commit(), commit).await.ok()?;
         (difference.fits_a_layer() && difference.len() <= MOST_DRIFT).then_some((below, difference))
     }
 
@@ -93,6 +91,6 @@ impl Snapshots<'_> {
 
     fn entry(&self, commit: &Oid) -> std::io::Result<Entry> {
         let owner = Owner::of_sandboxes().uid.to_string();
-        self.cache.entry("snapshot", &[self.repository.url().as_str(), commit.as_str(), &owner])
+        self.cache.entry("snapshot", &[self.source.remote.repository.url().as_str(), commit.as_str(), &owner])
     }
 }

@@ -24,6 +24,18 @@ impl Trees {
         Ok(Self(git.converse(&["cat-file", "--batch"])?))
     }
 
+    /// What `commit` has at `path`.
+    pub fn find(&mut self, commit: &Oid, path: &std::path::Path) -> Result<Option<Tracked>, Error> {
+        let mut found = Tracked { mode: FOLDER, oid: commit.clone() };
+        for name in path {
+            match if found.mode == FOLDER { self.read(&found.oid)?.1.remove(name) } else { None } {
+                Some(entry) => found = entry,
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(found))
+    }
+
     /// Takes a tree or a commit, and returns the tree with its entries.
     pub fn read(&mut self, name: &Oid) -> Result<(Oid, HashMap<OsString, Tracked>), Error> {
         self.0.ask(format!("{name}^{{tree}}\n").as_bytes())?;

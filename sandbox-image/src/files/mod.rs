@@ -27,12 +27,13 @@ struct Place<'a> {
 }
 
 impl Files {
-    pub fn new(grant: &Grant) -> io::Result<Self> {
-        let open = |root| Ok((root, Dir::open_ambient_dir(root, cap_std::ambient_authority())?));
-        Ok(Self {
-            roots: [WORKSPACE, INBOX, OUTBOX].map(open).into_iter().collect::<io::Result<_>>()?,
+    /// A service's container has none of the folders.
+    pub fn new(grant: &Grant) -> Self {
+        let open = |root| Some((root, Dir::open_ambient_dir(root, cap_std::ambient_authority()).ok()?));
+        Self {
+            roots: [WORKSPACE, INBOX, OUTBOX].into_iter().filter_map(open).collect(),
             grant: grant.clone(),
-        })
+        }
     }
 
     pub fn call(&self, call: FileCall) -> Result<String, String> {

@@ -1,0 +1,82 @@
+//! Merging a base that has moved into the run's branch. Conflicts are left for the phase to resolve.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use super::git::{self, Oid, records};
+use super::{Changes, Error, Workspace, full};
+
+pub struct Merge {
+    /// Has the merged tree, with conflict markers. It is laid out, and never pushed.
+    pub commit: Oid,
+    pub conflicts: BTreeSet<PathBuf>,
+    /// The conflicts as lines for `update-index --index-info`.
+    pub stages: Vec<u8>,
+}
+
+impl Workspace {
+    /// Does nothing if the branch already has all of the base.
+    pub async fn merge_base(&mut self) -> Result<(), Error> {
+        let (git, base) = (&self.source.git, self.base_tip.as_str());
+        let Some(tip) = self.tip.as_ref().map(Oid::as_str) else { return Ok(()) };
+        if git.run(&["merge-base", "--is-ancestor", base, tip]).await.is_ok() {
+            return Ok(());
+        }
+        // Conflict markers carry these names.
+        let theirs = format!("origin/{}", self.base);
+        for (name, commit) in [(full(self.branch.name()), tip), (format!("refs/remotes/{theirs}"), base)] {
+            let file = git.folder().join(name);
+            fs::create_dir_all(file.parent().unwrap_or(&file))?;
+            fs::write(file, format!("{commit}\n"))?;
+        }
+        let arguments =
+            ["merge-tree", "--write-tree", "-z", "--no-messages", self.branch.name().as_str(), &theirs];
+        let output = git::output(git.command(&arguments), &[]).await?;
+        // 1 means conflicts.
+        let printed =
+            if output.status.code() == Some(1) { output.stdout } else { git::checked(&arguments, output)? };
+
+        let mut lines = records(&printed);
+        let tree = Oid::parse(lines.next().unwrap_or_default())?;
+        let (mut conflicts, mut stages) = (BTreeSet::new(), Vec::new());
+        for line in lines {
+            let path = line.splitn(2, |&byte| byte == b'\t').nth(1).unwrap_or_default();
+            if conflicts.insert(OsStr::from_bytes(path).into()) {
+                // Takes the merged file out of the index, to make way for the three versions.
+                stages.extend([format!("0 {}\t", "0".repeat(tip.len())).as_bytes(), path, b"\0"].concat());
+            }
+            stages.extend([line, b"\0"].concat());
+        }
+        let commit = Oid::parse(
+            git.by("connectd", "connectd")
+                .feed(&["commit-tree", "-p", tip, "-p", base, tree.as_str()], b"Merge")
+                .await?,
+        )?;
+        self.merge = Some(Merge { commit, conflicts, stages });
+        Ok(())
+    }
+
+    /// `None` unless a merge is under way.
+    pub fn conflicts(&self) -> Option<&BTreeSet<PathBuf>> {
+        self.merge.as_ref().map(|merge| &merge.conflicts)
+    }
+
+    /// The first file that was in conflict and still has this merge's markers.
+    pub async fn unresolved(&self, changes: &Changes) -> Result<Option<&PathBuf>, Error> {
+        let Some(conflicts) = self.conflicts().filter(|conflicts| !conflicts.is_empty()) else {
+            return Ok(None);
+        };
+        let markers = [format!("<<<<<<< {}", self.branch.name()), format!(">>>>>>> origin/{}", self.base)];
+        let arguments =
+            ["grep", "-l", "-z", "-F", "-e", &markers[0], "-e", &markers[1], changes.tree.as_str()];
+        let output = git::output(self.source.git.command(&arguments), &[]).await?;
+        // 1 means that there is none.
+        let printed =
+            if output.status.code() == Some(1) { Vec::new() } else { git::checked(&arguments, output)? };
+        let mut marked = records(&printed).filter_map(|name| name.get(changes.tree.as_str().len() + 1..));
+        Ok(marked.find_map(|name| conflicts.get(std::path::Path::new(OsStr::from_bytes(name)))))
+    }
+}
