@@ -75,12 +75,15 @@ impl Policy {
         }
         let admit_service =
             |service: &Service| Ok(Service { image: self.admit_image(&service.image)?, ..service.clone() });
-        let setup = phase.setup.clone().map(|setup| Setup { egress: setup.egress.or(Some(phase.egress.clone())), ..setup });
-let setup_egress = setup.as_ref().and_then(|setup| setup.egress.as_ref());
+        let setup = phase
+            .setup
+            .clone()
+            .map(|setup| Setup { egress: setup.egress.or(Some(phase.egress.clone())), ..setup });
+        let setup_egress = setup.as_ref().and_then(|setup| setup.egress.as_ref());
         let grant = Grant {
             services: phase.services.iter().map(admit_service).collect::<Result<_, _>>()?,
-                        setup_egress: setup_egress.map_or(Ok(Rules::default()), |names| self.rules().narrowed(names))?,
-setup,
+            setup_egress: setup_egress.map_or(Ok(Rules::default()), |names| self.rules().narrowed(names))?,
+            setup,
             policy_commands: self.commands.clone(),
             merge_base: phase.merge_base,
             home_files: self.home_files.clone(),

@@ -4,6 +4,9 @@ use std::process::Command;
 
 use crate::succeed;
 
+/// Rust, Node, Maven and PostgreSQL, built by `tests/setup/toolchains.sh`.
+pub const TOOLCHAINS: &str = "localhost/connectd-test-toolchains";
+
 /// An image that is removed when this is dropped.
 pub struct Image(pub String);
 
@@ -35,6 +38,22 @@ impl Image {
     pub fn busybox(script: &str, settings: &[&str]) -> Self {
         let install = "mkdir bin; cp /bin/busybox bin; for name in $(bin/busybox --list); do [ -e bin/$name ] || ln -s busybox bin/$name; done";
         Self::from_script(&format!("{install}\n{script}"), settings)
+    }
+
+    /// The toolchains' image after `script` has run in it as root, with more Dockerfile lines.
+    pub fn like_stock(script: &str, settings: &[&str]) -> Self {
+        let image = Self::named();
+        let container = image.0.replace("localhost/", "");
+        let docker = || Command::new("docker");
+        let ran = docker()
+            .args(["run", "--network=none", "--name", &container, TOOLCHAINS, "sh", "-ec", script])
+            .output()
+            .unwrap();
+        let changes = settings.iter().flat_map(|setting| ["--change", setting]);
+        let committed = docker().arg("commit").args(changes).args([&container, &image.0]).output().unwrap();
+        succeed(docker().args(["rm", &container]));
+        assert!(ran.status.success() && committed.status.success(), "{ran:?} {committed:?}");
+        image
     }
 
     /// The line that selects it in a phase.

@@ -11,6 +11,6 @@ pub mod server;
 pub mod upstream;
 mod world;
 
-pub use process::{Running, as_root, binary, eventually, succeed};
+pub use process::{Mount, Running, as_root, binary, eventually, succeed};
 pub use ran::Ran;
 pub use world::{AWAIT_RELEASE, BASE_POLICY, World};

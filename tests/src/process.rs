@@ -1,6 +1,6 @@
 //! Finding, running and waiting for programs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -66,4 +66,21 @@ pub fn as_root(program: &str) -> Command {
     let mut command = Command::new(if nix::unistd::geteuid().is_root() { "env" } else { "sudo" });
     command.arg(program);
     command
+}
+
+/// A filesystem of one test's own, unmounted when dropped.
+pub struct Mount(PathBuf);
+
+impl Mount {
+    pub fn new(kind: &str, options: &str, place: &Path) -> Self {
+        std::fs::create_dir_all(place).unwrap();
+        succeed(as_root("mount").args(["-t", kind, "-o", options, kind]).arg(place));
+        Self(place.to_owned())
+    }
+}
+
+impl Drop for Mount {
+    fn drop(&mut self) {
+        drop(as_root("umount").arg("--lazy").arg(&self.0).output());
+    }
 }

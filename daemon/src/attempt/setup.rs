@@ -51,16 +51,7 @@ pub async fn warm(
         own.home_files.values().map(|file| fs::read(site.policy.folder.join(file)).ok()).collect();
     let inputs = format!(
         "{:?}",
-        (
-            setup,
-            contents,
-            &own.commands,
-            &own.env,
-            
-            own.runtime.as_ref(),
-            home,
-            Owner::of_sandboxes()
-        )
+        (setup, contents, &own.commands, &own.env, own.runtime.as_ref(), home, Owner::of_sandboxes())
     );
     let key = [site.host.repository.url().as_str(), &image.id, &site.policy.sha256, &inputs];
     let entry = site.machine.cache.entry("setup", &key).map_err(unwritable)?;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use connect_tests::{AWAIT_RELEASE, World, succeed};
+use connect_tests::{AWAIT_RELEASE, Mount, World, succeed};
 
 #[test]
 fn each_limit_has_its_reason_while_a_neighbour_finishes() {
@@ -61,22 +61,11 @@ fn space_cannot_be_taken_without_writing_it() {
     world.script("truncate -s 3M a b", "[limits]\ndisk = '4MiB'").failed("disk");
 }
 
-/// A small filesystem for one test's state folder.
-struct SmallDisk(std::path::PathBuf);
-
-impl Drop for SmallDisk {
-    fn drop(&mut self) {
-        drop(connect_tests::as_root("umount").arg("--lazy").arg(&self.0).output());
-    }
-}
-
 #[test]
 fn the_floor_of_free_space_ends_the_largest_writer() {
     let world = World::new();
-    let disk = SmallDisk(world.path("state"));
-    std::fs::create_dir(&disk.0).unwrap();
-    let options = format!("size=200m,uid={}", nix::unistd::geteuid());
-    succeed(connect_tests::as_root("mount").args(["-t", "tmpfs", "-o", &options, "tmpfs"]).arg(&disk.0));
+    let _disk =
+        Mount::new("tmpfs", &format!("size=200m,uid={}", nix::unistd::geteuid()), &world.path("state"));
     world.config("min_free_disk = '120MiB'");
 
     let (_, small) =

@@ -1,4 +1,5 @@
 //! The promises, tried from inside real containers. Each probe has a control that succeeds.
+#![allow(clippy::unwrap_used, reason = "a helper that cannot do its work fails the test")]
 
 mod capture;
 mod changes;

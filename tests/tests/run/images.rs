@@ -1,13 +1,19 @@
 //! Any image works.
 
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 
 use axum::Router;
-use axum::extract::Path;
+use axum::extract::{Path, Request};
+use axum::response::IntoResponse;
 use axum::routing::get;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use connect_tests::images::Image;
 use connect_tests::server::Server;
 use connect_tests::{World, succeed};
+use http::StatusCode;
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -52,7 +58,7 @@ fn a_digest_pins() {
 }
 
 /// Serves one image, `tool:latest`, as the distribution specification has it.
-pub fn registry() -> Router {
+fn registry() -> Router {
     let mut archive = tar::Builder::new(Vec::new());
     archive.append_path_with_name("/bin/busybox", "bin/sh").unwrap();
     let digest = |bytes: &[u8]| format!("sha256:{}", hex::encode(Sha256::digest(bytes)));
@@ -83,6 +89,63 @@ fn a_missing_image_is_pulled_once() {
     assert!(world.script("echo ran", &image.key()).completed().log.starts_with("ran\n"));
     world.script("true", &format!("image = '{}/absent'", server.address)).refused("cannot pull");
     world.assert_nothing_left();
+}
+
+#[test]
+fn a_private_image_needs_its_credential_and_a_stale_tag_is_pulled_again() {
+    let (world, current) = (World::new(), Arc::new(Mutex::new(registry())));
+    let (served, login) =
+        (current.clone(), format!("Basic {}", BASE64_STANDARD.encode("puller:registry-token-1")));
+    let server = Server::plain(Router::new().fallback(async move |request: Request| {
+        if request.headers().get("authorization").is_none_or(|sent| *sent != login) {
+            return (StatusCode::UNAUTHORIZED, [("www-authenticate", "Basic realm=\"images\"")])
+                .into_response();
+        }
+        let service = TowerToHyperService::new(served.lock().unwrap().clone());
+        service.call(request).await.unwrap()
+    }));
+    let image = Image(format!("{}/tool", server.address));
+    world.write("policy.toml", format!("images = ['{}']\ntools = ['shell', 'edit']", image.0));
+    let run = || world.script("true", &image.key());
+    run().refused("[credentials.NAME]");
+
+    let credential = "[credentials.images]\nhost = '127.0.0.1'\nusername = 'puller'\ntoken_file = 'token'\n";
+    world.write("token", "registry-token-1");
+    world.config(&format!("{credential}repositories = ['https://git.example.com/another-team/*']"));
+    run().refused("[credentials.NAME]");
+    world.config(credential);
+    let digest = || run().completed().receipt()["image_digest"].as_str().unwrap().to_owned();
+    let first = Image(digest());
+    *current.lock().unwrap() = registry();
+    assert_eq!(digest(), first.0);
+    world.config(&format!("refresh_images = '1ms'\n{credential}"));
+    assert_ne!(digest(), first.0);
+    drop(server);
+    assert!(run().completed().log.contains("using the copy"));
+}
+
+#[test]
+fn what_an_image_leaves_writable_is_private_to_each_attempt() {
+    let layout = "mkdir -p opt/tool/bin opt/fixed data; echo kept | tee opt/tool/bin/file data/file; chmod -R a+w opt/tool";
+    let image = Image::busybox(
+        layout,
+        &["ENV TOOL_HOME=/opt/tool FIXED=/opt/fixed ABSENT=/opt/absent", "VOLUME /data"],
+    );
+    let script = "cat /opt/tool/bin/file /data/file && echo changed | tee /opt/tool/bin/file /data/file && ! touch /opt/fixed/file";
+    for kind in ["overlay", "checkout"] {
+        let world = World::new();
+        world.config(&format!("workspaces = '{kind}'"));
+        for _ in 0..2 {
+            assert!(world.script(script, &image.key()).completed().log.starts_with("kept\nkept\nchanged\n"));
+        }
+        world
+            .script(
+                "for n in 1 2 3; do head -c 500000 /dev/zero > /opt/tool/$n; done",
+                &(image.key() + "limits.disk = '1MiB'"),
+            )
+            .failed("disk");
+        world.assert_nothing_left();
+    }
 }
 
 #[test]

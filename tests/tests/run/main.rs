@@ -1,7 +1,9 @@
 //! `connectd run`, as an operator uses it.
+#![allow(clippy::unwrap_used, reason = "a helper that cannot do its work fails the test")]
 
 mod git;
 mod images;
 mod lifecycle;
 mod mistakes;
 mod results;
+mod warm;

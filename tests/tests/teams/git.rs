@@ -1,0 +1,150 @@
+//! SSH, submodules, merges and signatures.
+
+use std::fs;
+use std::process::Command;
+
+use connect_tests::{Ran, World, succeed};
+use serde_json::json;
+
+use crate::sshd::{Sshd, new_key};
+
+/// Makes `NAME.git` beside the remote, and adds it to the clone `parent` by a relative URL.
+pub fn add_submodule(world: &World, parent: &str, name: &str, files: &[(&str, &str)]) {
+    let (clone, bare) = (format!("../{name}"), format!("../{name}.git"));
+    world.seed(&["init", "-b", "main", &clone]);
+    files.iter().for_each(|(file, content)| drop(world.write(&format!("{name}/{file}"), content)));
+    world.seed(&["-C", &clone, "add", "-A"]);
+    world.seed(&["-C", &clone, "commit", "-m", "Start"]);
+    world.seed(&["clone", "--bare", &clone, &bare]);
+    world.seed(&[
+        "-C",
+        &format!("../{parent}"),
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "add",
+        &bare,
+        name,
+    ]);
+}
+
+#[test]
+fn ssh_takes_only_the_pinned_host_and_the_teams_own_key() {
+    let world = World::new();
+    let sshd = Sshd::start(&world);
+    let run = || {
+        let (mut command, out) =
+            world.run_command(&World::script_phase("echo x > new", ""), &format!("{}/remote.git", sshd.root));
+        Ran::new(command.output().unwrap(), out)
+    };
+    let table = "[ssh.forge]\nhost = '127.0.0.1'\nkey_file = 'forge.key'\nknown_hosts_file = 'known_hosts'\n";
+    run().refused("add [ssh.NAME]");
+    world.config(&format!("{table}repositories = ['git@127.0.0.1:another-team/*']"));
+    run().refused("add [ssh.NAME]");
+    world.config(table);
+
+    // As a key looks after a trip through a clipboard.
+    let key = fs::read_to_string(world.path("forge.key")).unwrap();
+    fs::remove_file(world.path("forge.key")).unwrap();
+    world.write("forge.key", key.trim().replace('\n', "\r\n"));
+    assert_eq!(world.git(&["show", &format!("{}:new", run().completed().commit())]), "x");
+    new_key(&world, "forge.key");
+    run().refused("public half");
+    let pinned = fs::read_to_string(world.path("known_hosts")).unwrap();
+    world.write(
+        "known_hosts",
+        format!("{} {}", pinned.split(' ').next().unwrap(), new_key(&world, "other.key")),
+    );
+    run().refused("`known_hosts_file`");
+}
+
+#[test]
+fn submodules_are_fetched_on_the_host_if_the_policy_lists_them() {
+    for kind in ["overlay", "checkout"] {
+        let world = World::new();
+        world.config(&format!("workspaces = '{kind}'"));
+        add_submodule(&world, "seed", "outer", &[("file", "outer\n")]);
+        add_submodule(&world, "outer", "inner", &[("file", "inner\n")]);
+        world.seed(&["-C", "../outer", "commit", "-m", "Nest"]);
+        world.seed(&["-C", "../outer", "push", "../outer.git", "main"]);
+        world.seed(&["-C", "outer", "pull"]);
+        world.commit(&[]);
+
+        let url = |name: &str| format!("'file://{}'", world.path(name).display());
+        let script = "git status -s; cat outer/file outer/inner/file; git -C outer log -1 --format=%s; echo x | tee new outer/inner/file";
+        world.policy(&format!("repositories = [{}]", url("outer.git")));
+        world.script(script, "").refused("submodule outer/inner: the policy's `repositories`");
+        world.policy(&format!("repositories = [{}, {}]", url("outer.git"), url("inner.git")));
+        let ran = world.script(script, "").completed();
+        assert!(ran.log.starts_with("outer\ninner\nNest\n"), "{ran:#?}");
+        assert_eq!(
+            (world.git(&["diff", "--name-only", "main", ran.commit()]), &ran.result["discarded"]),
+            ("new".to_owned(), &json!(["outer/inner/file"]))
+        );
+
+        for hostile in ["ext::sh -c id", "--upload-pack=id", "ssh://-oProxyCommand=id/x", "/etc"] {
+            world.seed(&["config", "-f", ".gitmodules", "--", "submodule.outer.url", hostile]);
+            world.commit(&[]);
+            world.script("true", "").refused("submodule outer");
+        }
+        world.assert_nothing_left();
+    }
+}
+
+#[test]
+fn a_moved_base_is_merged_with_its_conflicts_left_to_the_phase() {
+    for kind in ["overlay", "checkout"] {
+        let world = World::new();
+        world.config(&format!("workspaces = '{kind}'"));
+        let run = |script: &str, more: &str| {
+            world.run_with(&World::script_phase(script, more), &["--branch", "agent/a"])
+        };
+        let merge = |script: &str| run(script, "merge_base = true\nscope = ['README.md']");
+        let ours = run("echo ours > README.md", "").completed();
+        assert!(merge("true").completed().result["commit"].is_null());
+        world.commit(&[("README.md", "theirs\n"), (".github/workflows/ci.yml", "on: push\n")]);
+
+        let left = merge("git status -s; cat README.md; tail -n 1 /inbox/conflicts.md").failed("conflict");
+        let seen = "A  .github/workflows/ci.yml\nUU README.md\n<<<<<<< agent/a\nours\n=======\ntheirs\n>>>>>>> origin/main\n- README.md\n";
+        assert!(left.log.starts_with(seen), "{left:#?}");
+        merge("echo both > README.md; rm -r .github").failed("policy");
+        let merged = merge("echo both > README.md").completed();
+        assert_eq!(
+            world.git(&["log", "-1", "--format=%P", "agent/a"]),
+            format!("{} {}", ours.commit(), world.git(&["rev-parse", "main"]))
+        );
+        assert_eq!(world.git(&["diff", "--name-only", "main", merged.commit()]), "README.md");
+
+        world.commit(&[("clean", "1\n")]);
+        assert_eq!(world.git(&["show", &format!("{}:clean", merge("true").completed().commit())]), "1");
+    }
+}
+
+#[test]
+fn commits_can_be_signed_with_gnupg() {
+    let world = World::new();
+    let home = world.path("gnupg");
+    fs::create_dir(&home).unwrap();
+    let with_home = |program: &str| {
+        let mut command = Command::new(program);
+        command.env("GNUPGHOME", &home);
+        command
+    };
+    succeed(with_home("gpg").args([
+        "--batch",
+        "--passphrase",
+        "",
+        "--quick-generate-key",
+        "Agent <agent@example.com>",
+        "ed25519",
+    ]));
+    world.config("[git]\nauthor_email = 'agent@example.com'\ngnupg_home = 'gnupg'");
+    let ran = world.script("echo x > new", "");
+    let verified = with_home("git")
+        .arg("-C")
+        .arg(world.remote())
+        .args(["verify-commit", ran.result["commit"].as_str().unwrap_or("none")])
+        .output();
+    succeed(with_home("gpgconf").args(["--kill", "all"]));
+    assert!(verified.unwrap().status.success(), "{ran:#?}");
+}
