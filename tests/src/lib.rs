@@ -3,6 +3,7 @@
 
 pub mod fleet;
 pub mod git_server;
+pub mod gitea;
 pub mod images;
 mod process;
 pub mod provider;

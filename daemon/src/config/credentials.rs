@@ -54,10 +54,4 @@ impl Credential {
     pub fn is_open_to(&self, repository: &RepoUrl) -> bool {
         self.repositories.as_ref().is_none_or(|list| list.iter().any(|pattern| pattern.matches(repository)))
     }
-
-    /// Whether git may send this credential to `repository`, for an attempt on that repository.
-    pub fn is_for(&self, repository: &RepoUrl) -> bool {
-        let host = repository.url().host_str().and_then(|host| host.parse().ok());
-        repository.is_confidential() && host.as_ref() == Some(&self.host) && self.is_open_to(repository)
-    }
 }

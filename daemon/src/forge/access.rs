@@ -30,7 +30,10 @@ pub async fn open(config: &Config, net: &Net, url: &RepoUrl) -> Result<Repositor
 }
 
 fn api_url(forge: &Forge, repository: &RepoUrl) -> Result<BaseUrl, String> {
-    let origin = repository.url().origin().ascii_serialization();
+    let origin = match repository.url() {
+        url if url.scheme() == "ssh" => format!("https://{}", url.host_str().unwrap_or_default()),
+        url => url.origin().ascii_serialization(),
+    };
     let usual = match (&forge.api_url, forge.api) {
         (Some(url), _) => return Ok(url.clone()),
         (None, Api::Github) if origin == "https://github.com" => "https://api.github.com".to_owned(),
@@ -47,6 +50,8 @@ fn api_url(forge: &Forge, repository: &RepoUrl) -> Result<BaseUrl, String> {
 fn owner_and_name(api: &BaseUrl, repository: &RepoUrl) -> Result<(String, String), String> {
     let root = api.url().path().trim_end_matches('/').strip_suffix("/api/v1").unwrap_or_default();
     let path = repository.url().path();
+    // Over SSH a forge has no path of its own.
+    let root = if repository.url().scheme() == "ssh" { "" } else { root };
     let below_root = path.strip_suffix(".git").unwrap_or(path).strip_prefix(root).unwrap_or_default();
     let plain =
         |part: &str| !part.trim_matches('.').is_empty() && !part.contains('%') && !part.ends_with(".git");
@@ -74,12 +79,10 @@ fn token(
                         .to_owned(),
                 );
             }
-            let credential = config.credentials.values().filter(|credential| credential.is_for(repository));
-            // The one that git uses: a credential for these repositories before one for the whole host.
-            let credential = credential.min_by_key(|credential| credential.repositories.is_none());
+            let credential = config.credential_for(host.unwrap_or_default(), repository);
             let missing =
                 || format!("no credential is for {repository}; add [credentials.NAME] to connectd.toml");
-            credential.ok_or_else(missing)?.source()?
+            credential.ok_or_else(missing)?.1.source()?
         }
     };
     source.read().map_err(|error| error.to_string())
@@ -95,6 +98,7 @@ mod tests {
         };
         let (root, below) = ("https://example.com/api/v3", "https://example.com/git/api/v1/");
         assert_eq!(name(root, "https://example.com/acme/app.git/").unwrap(), "acme/app");
+        assert_eq!(name(below, "git@example.com:acme/app.git").unwrap(), "acme/app");
         assert_eq!(name(below, "https://example.com/git/acme/app").unwrap(), "acme/app");
         assert_eq!(name(root, "https://example.com/acme/x/other/secret"), None);
         assert_eq!(name(root, "https://example.com/acme/app.git.git"), None);

@@ -3,7 +3,7 @@ use connect_tests::provider::{Api, Provider, Reply};
 use connect_tests::{World, eventually};
 use serde_json::{Value, json};
 
-use crate::gitea_server::Gitea;
+use connect_tests::gitea::Gitea;
 
 const REPO: &str = "/repos/alice/app";
 

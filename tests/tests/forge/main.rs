@@ -2,7 +2,6 @@
 #![allow(clippy::unwrap_used, reason = "a helper that cannot do its part fails its test")]
 
 mod gitea;
-mod gitea_server;
 mod github;
 mod github_server;
 mod intake;
