@@ -63,6 +63,7 @@ impl Attempt<'_> {
                 "the attempt's lease ran out, so nothing was pushed",
             ));
         }
+        self.before_push(commit.as_str(), outcome)?;
         workspace.push(changes, &commit).await?;
         self.receipt.result.commit = Some(commit.to_string());
         Ok(())

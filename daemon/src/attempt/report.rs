@@ -32,6 +32,12 @@ pub fn blank(order: &Order, journal: &Journal) -> Receipt {
 }
 
 impl Attempt<'_> {
+    /// Puts the commit on record before it can reach the remote.
+    pub(super) fn before_push(&self, commit: &str, outcome: Outcome) -> Result<(), Reason> {
+        std::fs::write(self.journal.folder().join("pushing"), format!("{commit} {outcome}"))
+            .map_err(super::prepare::unwritable)
+    }
+
     pub(super) fn report(mut self, outcome: Result<Outcome, Reason>) -> Finished {
         let result = &mut self.receipt.result;
         (result.outcome, result.reason) = match outcome {

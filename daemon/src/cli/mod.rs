@@ -1,5 +1,6 @@
 //! The command line.
 
+mod doctor;
 mod dry_run;
 mod image;
 mod logging;
@@ -47,6 +48,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Show the pairing, the engine, the policy and what is running
     Status(status::Arguments),
+    /// Try each promise from inside a real sandbox, and show what this host enforces
+    Doctor(doctor::Arguments),
     /// Check and explain policy files
     Policy(policy::Arguments),
     /// Manage the default image
@@ -81,6 +84,7 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Unpair => pair::unpair(config?).await,
         Command::Serve(arguments) => serve::run(config?, arguments).await,
         Command::Status(arguments) => status::run(config?, arguments).await,
+        Command::Doctor(arguments) => doctor::run(config?, arguments).await,
         Command::Policy(arguments) => policy::run(config?, arguments).await,
         Command::Image(command) => image::run(config?, command).await,
     }

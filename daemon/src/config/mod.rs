@@ -146,14 +146,20 @@ impl Config {
             section.paths().into_iter().try_for_each(|path| resolve(&table, path))?;
         }
         let file = path.as_deref().unwrap_or(Path::new("connectd.toml"));
-        for (table, section) in config.sections() {
-            let secrets = section
-                .check()
-                .map_err(|mistake| FileError::Invalid(format!("{}: [{table}] {mistake}", file.display())))?;
-            // Before any of them is used, so that one which turns up elsewhere is masked too.
-            secrets::register_all(&secrets);
-        }
+        let sources = config
+            .secret_sources()
+            .map_err(|mistake| FileError::Invalid(format!("{}: {mistake}", file.display())))?;
+        // Before any of them is used, so that one which turns up elsewhere is masked too.
+        secrets::register_all(&sources);
         Ok(config)
+    }
+
+    /// Every secret that the tables name, or the first mistake in one.
+    pub fn secret_sources(&mut self) -> Result<Vec<SecretSource>, String> {
+        let check = |(table, section): (String, &mut dyn Section)| {
+            section.check().map_err(|mistake| format!("[{table}] {mistake}"))
+        };
+        Ok(self.sections().into_iter().map(check).collect::<Result<Vec<_>, _>>()?.concat())
     }
 
     /// The credential for `host` in an attempt on `repository`. One that names its repositories goes first.

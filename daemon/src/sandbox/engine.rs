@@ -54,14 +54,18 @@ impl Engine {
         ]
     }
 
-    /// Removes every container of one of this daemon's attempts.
-    pub async fn remove_all(&self, attempt: &Id) -> Result<(), Reason> {
-        let labels = self.labels(attempt).map(|(name, value)| format!("{name}={value}"));
-        let options =
-            ListContainersOptionsBuilder::new().all(true).filters(&[("label", labels.into())].into());
+    /// This daemon's containers, or those of one of its attempts.
+    pub async fn containers(&self, attempt: Option<&Id>) -> Result<Vec<String>, Reason> {
+        let mut labels = vec![format!("{STATE_LABEL}={}", self.state_dir.display())];
+        labels.extend(attempt.map(|attempt| format!("{ATTEMPT_LABEL}={attempt}")));
+        let options = ListContainersOptionsBuilder::new().all(true).filters(&[("label", labels)].into());
         let listed =
             self.docker.list_containers(Some(options.build())).await.map_err(failed("list containers"))?;
-        for id in listed.into_iter().filter_map(|container| container.id) {
+        Ok(listed.into_iter().filter_map(|container| container.id).collect())
+    }
+
+    pub async fn remove_all(&self, attempt: &Id) -> Result<(), Reason> {
+        for id in self.containers(Some(attempt)).await? {
             self.remove(&id).await?;
         }
         Ok(())

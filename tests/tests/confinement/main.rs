@@ -4,6 +4,7 @@
 mod capture;
 mod changes;
 mod commands;
+mod doctor;
 mod isolation;
 mod limits;
 mod outbox;
