@@ -134,3 +134,13 @@ pub struct Report {
     /// The device cut the attempt short, through no fault of the phase. The run tries again.
     pub interrupted: bool,
 }
+
+/// The answer to a device that asks whether its token is due for replacement.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Rotation {
+    /// Null unless it is due. The old token works until one lease after the first use of this one, so
+    /// a device saves this one before it uses it, and may lose it until then.
+    pub access_token: Option<String>,
+    /// When to ask again.
+    pub ask_again: Span,
+}

@@ -41,7 +41,10 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 
 /// Only ever appended to.
-const MIGRATIONS: &[(&str, &str)] = &[("runs", include_str!("../../migrations/0001_runs.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("runs", include_str!("../../migrations/0001_runs.sql")),
+    ("pages", include_str!("../../migrations/0002_pages.sql")),
+];
 
 /// The author of events that nobody asked for.
 const ORCHESTRATOR: &str = "orchestrator";
