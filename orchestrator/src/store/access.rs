@@ -1,0 +1,1 @@
+//! People's tokens, their sessions and their sign-in links.
