@@ -6,6 +6,7 @@
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
+use connect_tests::measure::{Targets, median, memory};
 use connect_tests::server::Server;
 use connect_tests::upstream::{Squid, site, trusted_authority};
 use connect_tests::{Running, World, succeed};
@@ -66,17 +67,12 @@ fn main() -> ExitCode {
     );
 
     let [direct, squid, passthrough, terminated, _] = medians;
-    let added = (terminated[2] - direct[2]) * 1e3;
-    let targets = [
-        ("passthrough / Squid, at least 1", passthrough[0] / squid[0], passthrough[0] >= squid[0]),
-        ("terminated / direct, at least 0.5", terminated[0] / direct[0], terminated[0] >= direct[0] / 2.0),
-        ("ms added to a request, at most 1", added, added <= 1.0),
-        ("MiB more for 16 times the transfer, at most 4", large - small, large - small <= 4.0),
-    ];
-    for (target, value, met) in targets {
-        println!("{} {target}: {value:.2}", if met { "met:   " } else { "MISSED:" });
-    }
-    if targets.iter().all(|(_, _, met)| *met) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let mut targets = Targets::default();
+    targets.at_least("passthrough / Squid", passthrough[0] / squid[0], 1.0);
+    targets.at_least("terminated / direct", terminated[0] / direct[0], 0.5);
+    targets.at_most("ms added to a request", (terminated[2] - direct[2]) * 1e3, 1.0);
+    targets.at_most("MiB more for 16 times the transfer", large - small, 4.0);
+    targets.exit_code()
 }
 
 impl Bench {
@@ -136,24 +132,11 @@ impl Bench {
         let (mut command, out) = self.world.run_command(&phase, &self.world.remote_url());
         let mut connectd = Running::start(command.stdout(Stdio::null()).stderr(Stdio::null()));
         let mut peak = 0.0;
-        while let Some(now) = peak_memory(connectd.0.id()) {
+        while let Some(now) = memory(connectd.0.id(), "status", "VmHWM") {
             peak = now;
             std::thread::sleep(Duration::from_millis(20));
         }
         assert!(connectd.wait().success(), "{:?}", std::fs::read_to_string(out.join("receipt.json")));
         (std::fs::read_to_string(out.join("artefacts/out")).unwrap(), peak)
     }
-}
-
-/// `None` once the process has exited.
-fn peak_memory(pid: u32) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kibibytes =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim_end_matches("kB").trim();
-    Some(kibibytes.parse::<f64>().ok()? / 1024.0)
-}
-
-fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
 }

@@ -5,6 +5,7 @@ pub mod fleet;
 pub mod git_server;
 pub mod gitea;
 pub mod images;
+pub mod measure;
 mod process;
 pub mod provider;
 mod ran;

@@ -4,6 +4,8 @@
 mod git;
 mod images;
 mod lifecycle;
+mod manual;
 mod mistakes;
+mod quickstart;
 mod results;
 mod warm;
