@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error;
+use bollard::models::ContainerSummary;
 use bollard::query_parameters::{ListContainersOptionsBuilder, RemoveContainerOptionsBuilder};
 use connect_policy::Id;
 use connect_protocol::{Reason, ReasonCode};
@@ -54,21 +55,24 @@ impl Engine {
         ]
     }
 
-    /// This daemon's containers, or those of one of its attempts.
-    pub async fn containers(&self, attempt: Option<&Id>) -> Result<Vec<String>, Reason> {
-        let mut labels = vec![format!("{STATE_LABEL}={}", self.state_dir.display())];
-        labels.extend(attempt.map(|attempt| format!("{ATTEMPT_LABEL}={attempt}")));
-        let options = ListContainersOptionsBuilder::new().all(true).filters(&[("label", labels)].into());
-        let listed =
-            self.docker.list_containers(Some(options.build())).await.map_err(failed("list containers"))?;
-        Ok(listed.into_iter().filter_map(|container| container.id).collect())
+    /// The attempts that have a container of this daemon's.
+    pub async fn attempts(&self) -> Result<Vec<Id>, Reason> {
+        let listed = self.containers(None).await?;
+        Ok(listed.iter().filter_map(|each| each.labels.as_ref()?.get(ATTEMPT_LABEL)?.parse().ok()).collect())
     }
 
     pub async fn remove_all(&self, attempt: &Id) -> Result<(), Reason> {
-        for id in self.containers(Some(attempt)).await? {
+        for id in self.containers(Some(attempt)).await?.into_iter().filter_map(|container| container.id) {
             self.remove(&id).await?;
         }
         Ok(())
+    }
+
+    async fn containers(&self, attempt: Option<&Id>) -> Result<Vec<ContainerSummary>, Reason> {
+        let mut labels = vec![format!("{STATE_LABEL}={}", self.state_dir.display())];
+        labels.extend(attempt.map(|attempt| format!("{ATTEMPT_LABEL}={attempt}")));
+        let options = ListContainersOptionsBuilder::new().all(true).filters(&[("label", labels)].into());
+        self.docker.list_containers(Some(options.build())).await.map_err(failed("list containers"))
     }
 
     /// Returns once the container is not running.

@@ -168,7 +168,7 @@ fn receipt(bench: &Bench, first: &Result<Trial, String>) -> Verdict {
 async fn clean_up(bench: &Bench) -> Verdict {
     bench.machine.settle().await;
     let engine = bench.machine.engine().await.map_err(|reason| reason.message)?;
-    let containers = engine.containers(None).await.map_err(|reason| reason.message)?;
+    let containers = engine.attempts().await.map_err(|reason| reason.message)?;
     let mut folders =
         ["attempts", "trash"].iter().flat_map(|name| std::fs::read_dir(bench.root.join(name))).flatten();
     verdict(containers.is_empty() && folders.next().is_none(), "no container or folder is left")
