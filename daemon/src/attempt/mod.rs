@@ -10,7 +10,7 @@ mod machine;
 mod order;
 mod prepare;
 mod publish;
-mod report;
+pub mod report;
 mod services;
 mod setup;
 mod stage;
