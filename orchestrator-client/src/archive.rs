@@ -1,5 +1,6 @@
 //! Files as a tar stream, in flat memory. Whoever sent an archive is not trusted.
 
+use std::collections::HashMap;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -25,6 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub enum Source {
     File(PathBuf),
     Text(String),
+    /// Its size, and a reader that may block.
+    Reader(u64, Box<dyn Read + Send>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,7 +42,7 @@ pub fn pack(files: Vec<(String, Source)>) -> impl Stream<Item = io::Result<Bytes
     let (sender, mut receiver) = mpsc::channel(4);
     tokio::task::spawn_blocking(move || {
         let mut archive = tar::Builder::new(BufWriter::with_capacity(CHUNK, Outlet(sender.clone())));
-        let written = files.iter().try_for_each(|(name, source)| append(&mut archive, name, source));
+        let written = files.into_iter().try_for_each(|(name, source)| append(&mut archive, &name, source));
         if let Err(error) = written.and_then(|()| archive.finish()).and_then(|()| archive.get_mut().flush()) {
             drop(sender.blocking_send(Err(error)));
         }
@@ -47,16 +50,22 @@ pub fn pack(files: Vec<(String, Source)>) -> impl Stream<Item = io::Result<Bytes
     stream::poll_fn(move |context| receiver.poll_recv(context))
 }
 
-fn append(archive: &mut tar::Builder<impl Write>, name: &str, source: &Source) -> io::Result<()> {
+fn append(archive: &mut tar::Builder<impl Write>, name: &str, source: Source) -> io::Result<()> {
     let (size, content): (u64, Box<dyn Read>) = match source {
-        Source::File(path) => (fs::metadata(path)?.len(), Box::new(File::open(path)?)),
-        Source::Text(text) => (text.len() as u64, Box::new(text.as_bytes())),
+        Source::File(path) => (fs::metadata(&path)?.len(), Box::new(File::open(path)?)),
+        Source::Text(text) => (text.len() as u64, Box::new(io::Cursor::new(text))),
+        Source::Reader(size, reader) => (size, reader),
     };
     let mut header = Header::new_gnu();
     header.set_entry_type(EntryType::Regular);
     header.set_mode(0o644);
     header.set_size(size);
-    archive.append_data(&mut header, name, content)
+    let mut content = content.take(size);
+    archive.append_data(&mut header, name, &mut content)?;
+    if content.limit() > 0 {
+        return Err(io::Error::other(format!("{name:?} is shorter than it was")));
+    }
+    Ok(())
 }
 
 struct Outlet(mpsc::Sender<io::Result<Bytes>>);
@@ -81,6 +90,24 @@ pub async fn unpack<E: std::error::Error>(
     folder: &Path,
     max_bytes: u64,
 ) -> io::Result<Vec<Unpacked>> {
+    let folder = folder.to_owned();
+    receive(body, max_bytes, move |path| create(&folder, path)).await
+}
+
+/// As [`unpack`], but writes the files end to end into `output`, in the order of the result.
+pub async fn concatenate<E: std::error::Error>(
+    body: impl Stream<Item = Result<Bytes, E>> + Send + 'static,
+    output: File,
+    max_bytes: u64,
+) -> io::Result<Vec<Unpacked>> {
+    receive(body, max_bytes, move |_| output.try_clone()).await
+}
+
+async fn receive<E: std::error::Error>(
+    body: impl Stream<Item = Result<Bytes, E>> + Send + 'static,
+    max_bytes: u64,
+    open: impl Fn(&str) -> io::Result<File> + Send + 'static,
+) -> io::Result<Vec<Unpacked>> {
     let aborted = |why: String| io::Error::new(io::ErrorKind::ConnectionAborted, why);
     let patient = stream::unfold(Box::pin(body), move |mut body| async move {
         let chunk = match tokio::time::timeout(PATIENCE, body.next()).await {
@@ -89,14 +116,17 @@ pub async fn unpack<E: std::error::Error>(
         };
         Some((chunk, body))
     });
-    let (reader, folder) =
-        (SyncIoBridge::new(StreamReader::new(Box::pin(patient.fuse()))), folder.to_owned());
-    tokio::task::spawn_blocking(move || extract(reader, &folder, max_bytes)).await?
+    let reader = SyncIoBridge::new(StreamReader::new(Box::pin(patient.fuse())));
+    tokio::task::spawn_blocking(move || extract(reader, max_bytes, open)).await?
 }
 
-fn extract(reader: impl Read, folder: &Path, max_bytes: u64) -> io::Result<Vec<Unpacked>> {
+fn extract(
+    reader: impl Read,
+    max_bytes: u64,
+    open: impl Fn(&str) -> io::Result<File>,
+) -> io::Result<Vec<Unpacked>> {
     let mut archive = tar::Archive::new(reader);
-    let (mut files, mut long_name, mut room, mut entries) = (Vec::new(), None, max_bytes, 0);
+    let (mut files, mut long_name, mut room, mut names) = (Vec::new(), None, max_bytes, Names::default());
     // Raw, or the library would read a name of any length into memory.
     for entry in archive.entries()?.raw(true) {
         let mut entry = entry.map_err(|error| match error.kind() {
@@ -114,19 +144,8 @@ fn extract(reader: impl Read, folder: &Path, max_bytes: u64) -> io::Result<Vec<U
         }
         room =
             room.checked_sub(size).ok_or_else(|| refused(&format!("is larger than {}", Size(max_bytes))))?;
-        entries += 1 + make_parents(folder, &path)?;
-        if entries > MAX_ENTRIES {
-            return Err(refused(&format!("holds more than {MAX_ENTRIES} files and folders")));
-        }
-        let file = File::create_new(folder.join(&path)).map_err(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists | io::ErrorKind::NotADirectory => {
-                refused(&format!("holds {path:?}, which is already there"))
-            }
-            _ => error,
-        })?;
-        // The sandbox's user reads these, whatever the umask.
-        file.set_permissions(Permissions::from_mode(0o644))?;
-        let mut output = Hashed(BufWriter::with_capacity(CHUNK, file), Sha256::new());
+        names.add(&path)?;
+        let mut output = Hashed(BufWriter::with_capacity(CHUNK, open(&path)?), Sha256::new());
         if io::copy(&mut entry, &mut output)? != size {
             return Err(refused(&format!("ends in the middle of {path:?}")));
         }
@@ -149,21 +168,54 @@ fn checked_path(name: &[u8]) -> io::Result<String> {
     }
 }
 
-/// Returns how many folders were new.
-fn make_parents(folder: &Path, path: &str) -> io::Result<usize> {
-    let mut made = 0;
+/// The paths so far, by their hashes to bound the memory, and whether each is a folder.
+#[derive(Default)]
+struct Names(HashMap<[u8; 32], bool>);
+
+impl Names {
+    fn add(&mut self, path: &str) -> io::Result<()> {
+        for (end, _) in path.match_indices('/') {
+            if self.0.insert(Sha256::digest(&path[..end]).into(), true) == Some(false) {
+                return Err(below_a_file(path));
+            }
+        }
+        if self.0.insert(Sha256::digest(path).into(), false).is_some() {
+            return Err(already_there(path));
+        }
+        if self.0.len() > MAX_ENTRIES {
+            return Err(refused(&format!("holds more than {MAX_ENTRIES} files and folders")));
+        }
+        Ok(())
+    }
+}
+
+/// Follows no link and replaces nothing, whatever was in `folder` before.
+fn create(folder: &Path, path: &str) -> io::Result<File> {
     for (end, _) in path.match_indices('/') {
         let parent = folder.join(&path[..end]);
         if fs::symlink_metadata(&parent).is_ok_and(|found| !found.is_dir()) {
-            return Err(refused(&format!("holds {path:?}, which is below something that is no folder")));
+            return Err(below_a_file(path));
         }
         if !parent.exists() {
             fs::create_dir(&parent)?;
             fs::set_permissions(&parent, Permissions::from_mode(0o755))?;
-            made += 1;
         }
     }
-    Ok(made)
+    let file = File::create_new(folder.join(path)).map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists | io::ErrorKind::NotADirectory => already_there(path),
+        _ => error,
+    })?;
+    // The sandbox's user reads these, whatever the umask.
+    file.set_permissions(Permissions::from_mode(0o644))?;
+    Ok(file)
+}
+
+fn below_a_file(path: &str) -> io::Error {
+    refused(&format!("holds {path:?}, which is below something that is no folder"))
+}
+
+fn already_there(path: &str) -> io::Error {
+    refused(&format!("holds {path:?}, which is already there"))
 }
 
 fn refused(why: &str) -> io::Error {

@@ -1,5 +1,22 @@
 -- SQLite and PostgreSQL both take this. Times are milliseconds since 1970, dollars are decimal text.
 
+-- What all replicas must agree on.
+CREATE TABLE settings (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);
+
+-- One row: when a replica last checked the leases.
+CREATE TABLE pulse (beat_at BIGINT NOT NULL);
+INSERT INTO pulse (beat_at) VALUES (0);
+
+-- What each address has lately tried without a token.
+CREATE TABLE tries (
+    address TEXT PRIMARY KEY,
+    since BIGINT NOT NULL,
+    tries BIGINT NOT NULL
+);
+
 CREATE TABLE devices (
     id TEXT PRIMARY KEY,
     name TEXT NOT NULL,
@@ -8,8 +25,19 @@ CREATE TABLE devices (
     approved_by TEXT NOT NULL,
     paired_at BIGINT NOT NULL,
     seen_at BIGINT,
-    profile TEXT
+    profile TEXT,
+    rotated_at BIGINT
 );
+
+-- A device's tokens beside its present one: those that it has not used yet, and the one that it has just left.
+CREATE TABLE spare_tokens (
+    sha256 TEXT PRIMARY KEY,
+    device TEXT NOT NULL REFERENCES devices (id),
+    issued_at BIGINT NOT NULL,
+    -- Null for one that is not used yet.
+    ends_at BIGINT
+);
+CREATE INDEX spare_tokens_by_device ON spare_tokens (device);
 
 CREATE TABLE enrolments (
     token_sha256 TEXT PRIMARY KEY,
@@ -58,6 +86,7 @@ CREATE TABLE runs (
     task TEXT NOT NULL
 );
 CREATE INDEX runs_by_age ON runs (created_at, id);
+CREATE INDEX runs_by_lineage ON runs (lineage);
 CREATE INDEX runs_by_status ON runs (status, created_at, id);
 CREATE INDEX runs_by_pull_request ON runs (pull_request) WHERE pull_request IS NOT NULL;
 
@@ -96,13 +125,38 @@ CREATE TABLE attempts (
     finished_at BIGINT,
     inputs TEXT NOT NULL,
     result TEXT,
-    receipt TEXT
+    receipt TEXT,
+    log_length BIGINT NOT NULL DEFAULT 0,
+    -- This much of the log is in objects, and the rest in log_pieces.
+    log_sealed BIGINT NOT NULL DEFAULT 0,
+    -- kept; past retention, expiring until its objects are deleted, then expired.
+    files TEXT NOT NULL DEFAULT 'kept'
 );
 CREATE UNIQUE INDEX attempts_by_run ON attempts (run, number);
 CREATE INDEX attempts_by_lineage ON attempts (lineage, state);
 CREATE INDEX attempts_by_state ON attempts (state, queued_at, id);
 CREATE INDEX attempts_by_device ON attempts (device, state);
 CREATE INDEX attempts_reserving ON attempts (environment, month) WHERE reserved IS NOT NULL;
+CREATE INDEX attempts_cancelled ON attempts (id) WHERE state = 'running' AND cancelled = 1;
+CREATE INDEX attempts_unsealed ON attempts (finished_at) WHERE finished_at IS NOT NULL AND log_sealed < log_length;
+CREATE INDEX attempts_with_files ON attempts (files, queued_at);
+CREATE INDEX attempts_with_receipts ON attempts (queued_at) WHERE receipt IS NOT NULL;
+
+-- The end of a log. No piece crosses from one block into the next.
+CREATE TABLE log_pieces (
+    attempt TEXT NOT NULL REFERENCES attempts (id),
+    -- The offset just past its last byte.
+    ends_at BIGINT NOT NULL,
+    bytes BYTEA NOT NULL,
+    PRIMARY KEY (attempt, ends_at)
+);
+
+-- An attempt's artefacts lie end to end in one object, in the order of the manifest.
+CREATE TABLE uploads (
+    attempt TEXT PRIMARY KEY REFERENCES attempts (id),
+    object TEXT NOT NULL,
+    manifest TEXT NOT NULL
+);
 
 CREATE TABLE declines (
     attempt TEXT NOT NULL REFERENCES attempts (id),

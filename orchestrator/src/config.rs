@@ -1,4 +1,4 @@
-//! `orchestrator.toml`. Every key has a default, and secrets are only ever named by file.
+//! `orchestrator.toml`. Every key has a default, and secrets are only ever named by file or variable.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -11,7 +11,10 @@ use connect_client::BaseUrl;
 use connect_policy::document::{self, MAX_BYTES, Mistakes};
 use connect_policy::{BranchName, Name, RepoPattern, Reviewer, Size, Span, Usd};
 use ring::hmac;
+use secrecy::SecretString;
 use serde::Deserialize;
+
+const DAY: Duration = Duration::from_secs(86_400);
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +28,14 @@ pub struct Config {
     pub device_wait: Span,
     /// For one attempt's artefacts, and for its log.
     pub max_upload: Size,
+    /// How long logs and artefacts are kept once all runs on their branch have ended.
+    pub retention: Span,
+    /// The same for receipts, which are kept for good by default.
+    pub receipt_retention: Option<Span>,
+    /// The age at which a device's token is replaced.
+    pub token_rotation: Span,
+    pub database: Database,
+    pub s3: Option<S3>,
     pub notify: Option<Notify>,
     pub environments: BTreeMap<Name, Environment>,
     pub intake: Vec<Intake>,
@@ -35,6 +46,35 @@ pub struct Config {
 pub struct Tls {
     pub cert_file: PathBuf,
     pub key_file: PathBuf,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Database {
+    pub url: Option<SecretString>,
+    pub password_file: Option<PathBuf>,
+    /// The most that one replica opens to PostgreSQL.
+    pub connections: u16,
+}
+
+/// The bucket for logs and artefacts.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct S3 {
+    pub endpoint: BaseUrl,
+    pub bucket: String,
+    pub region: Option<String>,
+    #[serde(default)]
+    pub prefix: String,
+    /// Names the bucket in the host, and not in the path.
+    #[serde(default)]
+    pub virtual_host: bool,
+    access_key_file: Option<PathBuf>,
+    access_key_env: Option<String>,
+    secret_key_file: Option<PathBuf>,
+    secret_key_env: Option<String>,
+    #[serde(default)]
+    pub ca_files: Vec<PathBuf>,
 }
 
 /// The webhook that is called when a run waits for a person.
@@ -78,10 +118,40 @@ impl Default for Config {
             lease: Span(Duration::from_secs(60)),
             device_wait: Span(Duration::from_secs(30)),
             max_upload: Size::mib(1024),
+            retention: Span(90 * DAY),
+            receipt_retention: None,
+            token_rotation: Span(30 * DAY),
+            database: Database::default(),
+            s3: None,
             notify: None,
             environments: BTreeMap::new(),
             intake: Vec::new(),
         }
+    }
+}
+
+impl Default for Database {
+    fn default() -> Self {
+        Self { url: None, password_file: None, connections: 16 }
+    }
+}
+
+impl S3 {
+    /// The access key and its secret. Read at each use, so that new keys need no restart.
+    pub fn keys(&self) -> anyhow::Result<(String, String)> {
+        let read = |key: &str, file: &Option<PathBuf>, variable: &Option<String>| match (file, variable) {
+            (Some(file), None) => read_secret(file),
+            (None, Some(name)) => {
+                let value = std::env::var(name).unwrap_or_default().trim().to_owned();
+                ensure!(!value.is_empty(), "[s3]: the variable that `{key}_env` names is not set");
+                Ok(value)
+            }
+            _ => Err(anyhow!("[s3] needs one of `{key}_file` and `{key}_env`")),
+        };
+        Ok((
+            read("access_key", &self.access_key_file, &self.access_key_env)?,
+            read("secret_key", &self.secret_key_file, &self.secret_key_env)?,
+        ))
     }
 }
 
@@ -91,7 +161,11 @@ impl Config {
         let tls = config.tls.iter_mut().flat_map(|tls| [&mut tls.cert_file, &mut tls.key_file]);
         let notify =
             config.notify.iter_mut().flat_map(|to| to.secret_file.iter_mut().chain(&mut to.ca_files));
-        for file in tls.chain(notify).chain(config.intake.iter_mut().map(|rule| &mut rule.secret_file)) {
+        let s3 = config.s3.iter_mut().flat_map(|s3| {
+            s3.access_key_file.iter_mut().chain(&mut s3.secret_key_file).chain(&mut s3.ca_files)
+        });
+        let intake = config.intake.iter_mut().map(|rule| &mut rule.secret_file);
+        for file in tls.chain(notify).chain(s3).chain(intake).chain(&mut config.database.password_file) {
             *file = path.parent().unwrap_or(Path::new("")).join(&*file);
         }
         config.check().with_context(|| path.display().to_string())?;
@@ -109,6 +183,20 @@ impl Config {
 
     fn check(&self) -> anyhow::Result<()> {
         ensure!((1..=3600).contains(&self.lease.0.as_secs()), "`lease` must be between 1s and 1h");
+        ensure!(self.database.connections > 0, "[database] needs at least one of `connections`");
+        if let Some(s3) = &self.s3 {
+            ensure!(self.max_upload <= Size::mib(5 << 10), "[s3] takes a `max_upload` of at most 5GiB");
+            let is_name = |part: &str| {
+                part.starts_with(|c: char| c.is_ascii_alphanumeric())
+                    && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b))
+            };
+            ensure!(is_name(&s3.bucket), "[s3]: `bucket` is a plain name, such as \"connect\"");
+            ensure!(
+                s3.prefix.split('/').all(|part| part.is_empty() || is_name(part)),
+                "[s3]: `prefix` is a path of plain names, such as \"teams/connect\""
+            );
+            s3.keys()?;
+        }
         for rule in &self.intake {
             let rule_name = format!("[[intake]] for {}", rule.repository);
             ensure!(!rule.allow.is_empty(), "{rule_name}: list the users who may start runs in `allow`");

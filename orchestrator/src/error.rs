@@ -24,7 +24,7 @@ pub enum Error {
     Database(#[from] sqlx::Error),
     #[error("a stored record cannot be read: {0}")]
     Record(#[from] serde_json::Error),
-    #[error("the data folder failed: {0}")]
+    #[error("the storage of logs and artefacts failed: {0}")]
     Files(#[from] std::io::Error),
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{anyhow, ensure};
 use ring::hmac;
 use serde_json::json;
+use tokio::task::JoinHandle;
 
 use crate::app::App;
 use crate::config::{Notify, signing_key};
@@ -14,26 +15,30 @@ use crate::store::{Channel, Notice};
 const TICK: Duration = Duration::from_secs(1);
 const SENDER: &str = "orchestrator";
 
-pub fn start(app: Arc<App>) -> anyhow::Result<()> {
-    let Some(target) = &app.config.notify else { return Ok(()) };
+/// The task ends when the server stops, once a call under way is recorded, so that no replica repeats it.
+pub fn start(app: Arc<App>) -> anyhow::Result<Option<JoinHandle<()>>> {
+    let Some(target) = &app.config.notify else { return Ok(None) };
     let http = target.url.guard(connect_client::trusting(&target.ca_files).map_err(|why| anyhow!(why))?);
     let http = http.timeout(Duration::from_secs(15)).build()?;
-    tokio::spawn(async move {
-        while let Some(target) = &app.config.notify {
-            tokio::time::sleep(TICK).await;
+    Ok(Some(tokio::spawn(async move {
+        while let Some(target) = &app.config.notify
+            && app.stopping.run_until_cancelled(tokio::time::sleep(TICK)).await.is_some()
+        {
             if let Err(error) = send_due(&app, target, &http).await {
-                tracing::warn!("cannot call the [notify] webhook: {error:#}");
+                tracing::error!("cannot send notifications: {error}");
             }
         }
-    });
-    Ok(())
+    })))
 }
 
 async fn send_due(app: &App, target: &Notify, http: &reqwest::Client) -> anyhow::Result<()> {
     for notice in app.store.due_notices(Channel::Webhook).await? {
-        if app.store.take_notice(&notice, SENDER).await? {
-            send(app, target, http, &notice).await?;
-            app.store.notice_sent(&notice.id, SENDER).await?;
+        if app.stopping.is_cancelled() || !app.store.take_notice(&notice, SENDER).await? {
+            continue;
+        }
+        match send(app, target, http, &notice).await {
+            Ok(()) => app.store.notice_sent(&notice.id, SENDER).await?,
+            Err(error) => tracing::warn!(run = %notice.run, "cannot call the [notify] webhook: {error:#}"),
         }
     }
     Ok(())

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use receipt::{Connection, Layer, Receipt, ToolCall};
-pub use result::{Artefact, AttemptResult, Denial, DenialKind, Outcome, Reason, ReasonCode, Usage};
+pub use result::*;
 
 /// Both sides send [`VERSION`] in this header, and refuse a peer that sends another.
 pub const VERSION_HEADER: &str = "connect-protocol";

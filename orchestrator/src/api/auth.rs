@@ -17,8 +17,8 @@ pub struct Admin {
 }
 
 impl Admin {
-    pub fn check(app: &App, secret: &str) -> Result<Self> {
-        if token::sha256(secret.trim()) != app.admin_sha256 {
+    pub async fn check(app: &App, secret: &str) -> Result<Self> {
+        if token::sha256(secret.trim()) != app.store.admin_sha256().await? {
             return Err(Error::Unauthenticated(
                 "that is not the admin's token; it is in the data folder's admin-token",
             ));
@@ -48,7 +48,7 @@ impl FromRequestParts<Arc<App>> for Admin {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
-        Self::check(app, &Bearer::from_request_parts(parts, app).await?.0)
+        Self::check(app, &Bearer::from_request_parts(parts, app).await?.0).await
     }
 }
 
@@ -58,6 +58,6 @@ impl FromRequestParts<Arc<App>> for Member {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let Bearer(secret) = Bearer::from_request_parts(parts, app).await?;
         let why = "the orchestrator does not know this device, or has revoked it; pair it again";
-        app.store.member(&secret).await?.ok_or(Error::Unauthenticated(why))
+        app.store.authenticate(&secret).await?.ok_or(Error::Unauthenticated(why))
     }
 }

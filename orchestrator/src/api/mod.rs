@@ -8,7 +8,6 @@ mod pages;
 mod pairing;
 mod problem;
 mod runs;
-mod throttle;
 mod work;
 
 use std::sync::Arc;
@@ -18,14 +17,17 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Extension, Json, Router, middleware};
+use axum::{Json, Router, middleware};
 use connect_client::archive::{self, Source};
 use connect_protocol::work::LOG_CHUNK;
 use serde_json::Value;
 
 use self::openapi::{Api, Limit};
-pub use self::throttle::Peer;
 use crate::app::App;
+
+/// The address at the other end of the connection.
+#[derive(Clone, Copy)]
+pub struct Peer(pub std::net::IpAddr);
 
 type Shared = State<Arc<App>>;
 
@@ -47,6 +49,7 @@ fn api() -> Api {
         .route("PATCH /devices/{id}", SMALL, devices::change, "Drain, reactivate or revoke a device")
         .route("GET /device", SMALL, devices::own, "Show the calling device")
         .route("DELETE /device", SMALL, devices::unpair, "Revoke the calling device")
+        .route("POST /device/token", SMALL, pairing::rotate, "Get a new token, if the present one is due")
         .route("POST /device/claim", PROFILE, work::claim, "Wait for work")
         .route("POST /device/attempts/{id}/decline", SMALL, work::decline, "Hand back an attempt that policy refuses")
         .route("POST /device/attempts/{id}/lease", SMALL, work::renew, "Renew a lease, and wait for a cancellation")
@@ -81,7 +84,6 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/api/v1/openapi.json", get(async move |_: auth::Admin| Json(document)))
         .layer(middleware::from_fn(problem::speak_protocol))
         .merge(pages::router())
-        .layer(Extension(Arc::new(throttle::Throttle::default())))
         .with_state(app)
 }
 

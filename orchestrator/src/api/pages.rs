@@ -15,8 +15,7 @@ use connect_policy::Id;
 use serde::Deserialize;
 
 use super::auth::Admin;
-use super::throttle::{Peer, Throttle};
-use super::{Shared, problem};
+use super::{Peer, Shared, problem};
 use crate::app::App;
 use crate::error::Result;
 use crate::store::Applying;
@@ -56,19 +55,18 @@ struct Submission {
 
 async fn submit(
     State(app): Shared,
-    Extension(throttle): Extension<Arc<Throttle>>,
     Extension(peer): Extension<Peer>,
     Form(form): Form<Submission>,
 ) -> Response {
     let step = async {
-        throttle.admit(peer)?;
+        app.store.throttle(peer.0).await?;
         let Some(decision) = &form.decision else {
             return Ok(Step::Decide(
                 crate::token::user_code(&form.code),
                 app.store.applying(&form.code).await?,
             ));
         };
-        let (admin, approve) = (Admin::check(&app, &form.token)?, decision == "approve");
+        let (admin, approve) = (Admin::check(&app, &form.token).await?, decision == "approve");
         app.store.decide_pairing(&form.code, approve, &admin.name).await?;
         Ok(if approve { Step::Approved } else { Step::Refused })
     };

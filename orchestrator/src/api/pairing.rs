@@ -1,6 +1,5 @@
 //! Pairing.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
@@ -8,11 +7,12 @@ use axum::{Extension, Form, Json};
 use connect_protocol::pairing::{
     Applicant, DEVICE_CODE_GRANT, Decision, Enrolment, NewEnrolment, Paired, PairingCode, TokenRequest,
 };
+use connect_protocol::work::Rotation;
 
-use super::Shared;
 use super::auth::{Admin, Bearer};
-use super::throttle::{Peer, Throttle};
+use super::{Peer, Shared};
 use crate::error::{Error, Result};
+use crate::store::Member;
 
 const CODE_SECONDS: u32 = 600;
 const POLL_SECONDS: u32 = 2;
@@ -20,11 +20,10 @@ const LONGEST_ENROLMENT: Duration = Duration::from_secs(30 * 86_400);
 
 pub async fn code(
     State(app): Shared,
-    Extension(throttle): Extension<Arc<Throttle>>,
     Extension(peer): Extension<Peer>,
     Form(applicant): Form<Applicant>,
 ) -> Result<Json<PairingCode>> {
-    throttle.admit(peer)?;
+    app.store.throttle(peer.0).await?;
     let valid_for = Duration::from_secs(CODE_SECONDS.into());
     let (device_code, user_code) = app.store.new_pairing(&applicant.client_id, peer.0, valid_for).await?;
     let verification_uri = format!("{}/connect", app.public_url);
@@ -50,6 +49,11 @@ pub async fn enrol(
     Json(applicant): Json<Applicant>,
 ) -> Result<Json<Paired>> {
     Ok(Json(app.store.redeem_enrolment(&secret, &applicant.client_id).await?))
+}
+
+/// `Bearer` comes first, because the last argument that names a caller is the one that is published.
+pub async fn rotate(Bearer(secret): Bearer, device: Member, State(app): Shared) -> Result<Json<Rotation>> {
+    Ok(Json(app.store.rotate(&device, &secret).await?))
 }
 
 pub async fn decide(admin: Admin, State(app): Shared, Json(decision): Json<Decision>) -> Result<Json<()>> {

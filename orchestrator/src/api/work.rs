@@ -11,6 +11,7 @@ use connect_protocol::work::{Claim, Decline, Job, Lease, LogOffset, Renewal, Rep
 use tokio::time::timeout;
 
 use super::{Shared, Tar};
+use crate::app::App;
 use crate::dispatch::Offer;
 use crate::error::{Error, Result};
 use crate::handover;
@@ -24,10 +25,10 @@ pub async fn claim(device: Member, State(app): Shared, Json(claim): Json<Claim>)
     if won.is_none() {
         let offer = app.switchboard.join(device.id.clone(), claim);
         app.store.changed.notify_one();
-        match timeout(app.config.poll(), offer).await {
-            Ok(Ok(Offer::Comment(comment))) => return Ok(Json(Job::Comment(comment))),
-            Ok(Ok(Offer::Attempt)) => won = app.store.claimed(&device.id, &key).await?,
-            Ok(Err(_)) | Err(_) => {}
+        match hold(&app, offer).await {
+            Some(Ok(Offer::Comment(comment))) => return Ok(Json(Job::Comment(comment))),
+            Some(Ok(Offer::Attempt)) => won = app.store.claimed(&device.id, &key).await?,
+            Some(Err(_)) | None => {}
         }
     }
     let Some(attempt) = won else { return Ok(Json(Job::Idle)) };
@@ -51,13 +52,18 @@ pub async fn renew(
     Path(id): Path<Id>,
     Json(renewal): Json<Renewal>,
 ) -> Result<Json<Lease>> {
-    let lease = app.store.renew(&app.store.held(&id, &device).await?, &device).await?;
+    let lease = app.store.renew(&id, &device).await?;
     app.store.seen(&device, None).await?;
     let waits = renewal.wait && matches!(lease, Lease::Held { .. });
-    if waits && timeout(app.config.poll(), app.switchboard.cancellation(&id)).await.is_ok() {
+    if waits && hold(&app, app.switchboard.cancellation(&id)).await.is_some() {
         return Ok(Json(Lease::Cancelled));
     }
     Ok(Json(lease))
+}
+
+/// A long poll, which a server that is stopping answers at once.
+async fn hold<T>(app: &App, news: impl Future<Output = T>) -> Option<T> {
+    app.stopping.run_until_cancelled(timeout(app.config.poll(), news)).await?.ok()
 }
 
 pub async fn inbox(device: Member, State(app): Shared, Path(id): Path<Id>) -> Result<Tar> {
@@ -97,7 +103,9 @@ pub async fn artefacts(
         return Ok(Json(()));
     }
     match app.blobs.store_artefacts(&id, body.into_data_stream(), app.config.max_upload.0).await {
-        Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::ConnectionAborted) => {
+        Err(Error::Files(error))
+            if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::ConnectionAborted) =>
+        {
             Err(Error::Invalid(error.to_string()))
         }
         stored => Ok(Json(stored?)),
@@ -113,7 +121,9 @@ pub async fn result(
     let attempt = app.store.held(&id, &device).await?;
     if !attempt.reported {
         handover::accept(&app, &attempt, &device, &report).await?;
-        tracing::info!(attempt = %id, outcome = %report.result.outcome, "reported");
+        let outcome = report.result.outcome;
+        app.metrics.reported(outcome);
+        tracing::info!(run = %attempt.run, attempt = %id, device = %device.id, %outcome, "reported");
     }
     Ok(Json(()))
 }

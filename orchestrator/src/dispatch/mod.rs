@@ -3,6 +3,7 @@
 //! One task reads the queue for all of them, so a thousand idle polls cost no more than one. It only
 //! chooses: the database decides who gets an attempt.
 
+mod handout;
 mod placement;
 mod upkeep;
 
@@ -12,15 +13,18 @@ use std::time::Duration;
 
 use connect_policy::Id;
 use connect_protocol::work::{Claim, Comment};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
+use tokio::time::{sleep, timeout};
 
-pub use self::upkeep::upkeep;
+pub use self::upkeep::{tidy, upkeep};
 use crate::app::App;
 use crate::error::Result;
-use crate::store::{Channel, Claimed, Queued};
+use crate::store::Channel;
 
 /// How soon another replica's change is noticed. This replica's own are noticed at once.
-const TICK: Duration = Duration::from_millis(200);
+const TICK: Duration = Duration::from_millis(100);
+/// A database that has vanished from the network would leave a query waiting for many minutes.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub enum Offer {
     /// The claim's key has won an attempt.
@@ -29,8 +33,13 @@ pub enum Offer {
 }
 
 /// Each device's latest poll.
-type Polls = HashMap<Id, (Arc<Claim>, oneshot::Sender<Offer>)>;
-type Waiting = Vec<(Id, Arc<Claim>)>;
+type Polls = HashMap<Id, (Arc<Poll>, oneshot::Sender<Offer>)>;
+type Waiting = Vec<Arc<Poll>>;
+
+pub struct Poll {
+    device: Id,
+    claim: Claim,
+}
 
 #[derive(Default)]
 pub struct Switchboard {
@@ -41,7 +50,7 @@ pub struct Switchboard {
 impl Switchboard {
     pub fn join(&self, device: Id, claim: Claim) -> oneshot::Receiver<Offer> {
         let (sender, receiver) = oneshot::channel();
-        self.polls().insert(device, (Arc::new(claim), sender));
+        self.polls().insert(device.clone(), (Arc::new(Poll { device, claim }), sender));
         receiver
     }
 
@@ -50,10 +59,10 @@ impl Switchboard {
         drop(self.cancelled.subscribe().wait_for(|cancelled| cancelled.contains(attempt)).await);
     }
 
-    fn waiting(&self) -> Waiting {
+    pub fn waiting(&self) -> Waiting {
         let mut polls = self.polls();
-        polls.retain(|_, (_, poll)| !poll.is_closed());
-        polls.iter().map(|(device, (claim, _))| (device.clone(), claim.clone())).collect()
+        polls.retain(|_, (_, offer)| !offer.is_closed());
+        polls.values().map(|(poll, _)| poll.clone()).collect()
     }
 
     /// A device that has hung up finds its attempt by its key when it asks again.
@@ -69,77 +78,57 @@ impl Switchboard {
 }
 
 pub async fn dispatch(app: Arc<App>) {
-    loop {
-        drop(tokio::time::timeout(TICK, app.store.changed.notified()).await);
-        if let Err(error) = pass(&app).await {
-            tracing::error!("cannot dispatch: {error}");
-            tokio::time::sleep(TICK).await;
+    repeat("dispatch", TICK, Some(&app.store.changed), || pass(&app)).await;
+}
+
+/// Apart from [`dispatch`], so that a long queue does not hold up a stop.
+pub async fn relay_cancellations(app: Arc<App>) {
+    let relay = || async {
+        if app.switchboard.cancelled.receiver_count() > 0 {
+            let cancelled = app.store.cancelled().await?;
+            app.switchboard.cancelled.send_if_modified(|known| std::mem::replace(known, cancelled) != *known);
         }
-    }
+        Ok(())
+    };
+    repeat("read cancellations", TICK, None, relay).await;
 }
 
 async fn pass(app: &App) -> Result<()> {
     let mut waiting = app.switchboard.waiting();
     if !waiting.is_empty() {
         hand_out_comments(app, &mut waiting).await?;
-        hand_out_attempts(app, &mut waiting).await?;
-    }
-    let cancelled = app.store.cancelled().await?;
-    app.switchboard.cancelled.send_if_modified(|known| std::mem::replace(known, cancelled) != *known);
-    Ok(())
-}
-
-async fn hand_out_attempts(app: &App, waiting: &mut Waiting) -> Result<()> {
-    let (mut last, mut short_of_money) = (None, BTreeSet::new());
-    while !waiting.is_empty() {
-        let mut page = app.store.queue(last.as_ref()).await?;
-        for attempt in &page {
-            if !(attempt.needs.provider.is_some() && short_of_money.contains(&attempt.environment))
-                && place(app, attempt, waiting).await? == Claimed::NotThisEnvironment
-            {
-                short_of_money.insert(attempt.environment.clone());
-            }
-        }
-        let Some(end) = page.pop() else { break };
-        last = Some(end);
+        handout::hand_out(app, waiting).await?;
     }
     Ok(())
 }
 
-async fn place(app: &App, attempt: &Queued, waiting: &mut Waiting) -> Result<Claimed> {
-    let fitting = |(device, claim): &(Id, Arc<Claim>)| {
-        let ceiling = placement::fit(attempt, device, &claim.profile).ok()?.budget_usd;
-        Some((device.clone(), claim.clone(), ceiling))
-    };
-    let mut candidates: Vec<_> = waiting.iter().filter_map(fitting).collect();
-    if candidates.len() > 1 {
-        let mirrors: BTreeSet<Id> = app.store.mirrors(&attempt.repository).await?.into_iter().collect();
-        candidates.sort_by_key(|(device, claim, _)| (mirrors.contains(device), claim.free_slots));
-    }
-    while let Some((device, claim, ceiling)) = candidates.pop() {
-        let claimed = app.store.claim(attempt, &device, &claim.key, ceiling).await?;
-        if matches!(claimed, Claimed::Yes | Claimed::NotThisDevice) {
-            waiting.retain(|(other, _)| *other != device);
+/// Does `job` for good: after each `pause`, or as soon as `bell` rings.
+async fn repeat<F: Future<Output = Result<()>>>(
+    what: &str,
+    pause: Duration,
+    bell: Option<&Notify>,
+    job: impl Fn() -> F,
+) {
+    loop {
+        match bell {
+            Some(bell) => drop(timeout(pause, bell.notified()).await),
+            None => sleep(pause).await,
         }
-        match claimed {
-            Claimed::NotThisDevice => continue,
-            Claimed::Yes => {
-                tracing::info!(attempt = %attempt.id, %device, "handed out");
-                app.switchboard.offer(&device, Offer::Attempt);
-            }
-            Claimed::NotThisAttempt | Claimed::NotThisEnvironment => {}
+        match timeout(PATIENCE, job()).await {
+            Ok(Ok(())) => continue,
+            Ok(Err(error)) => tracing::error!("cannot {what}: {error}"),
+            Err(_) => tracing::warn!("cannot {what} within {PATIENCE:?}; trying again"),
         }
-        return Ok(claimed);
+        sleep(Duration::from_secs(1)).await;
     }
-    Ok(Claimed::NotThisDevice)
 }
 
 async fn hand_out_comments(app: &App, waiting: &mut Waiting) -> Result<()> {
     for notice in app.store.due_notices(Channel::Comment).await? {
         let able =
-            waiting.iter().position(|(_, claim)| placement::can_comment(&claim.profile, &notice.repository));
+            waiting.iter().position(|poll| placement::can_comment(&poll.claim.profile, &notice.repository));
         let (Some(index), Some(issue)) = (able, notice.issue) else { continue };
-        if app.store.take_notice(&notice, waiting[index].0.as_str()).await? {
+        if app.store.take_notice(&notice, waiting[index].device.as_str()).await? {
             let comment = Comment {
                 run_url: app.run_url(&notice.run),
                 id: notice.id,
@@ -148,7 +137,7 @@ async fn hand_out_comments(app: &App, waiting: &mut Waiting) -> Result<()> {
                 issue,
                 text: notice.reason,
             };
-            app.switchboard.offer(&waiting.swap_remove(index).0, Offer::Comment(Box::new(comment)));
+            app.switchboard.offer(&waiting.swap_remove(index).device, Offer::Comment(Box::new(comment)));
         }
     }
     Ok(())

@@ -1,39 +1,72 @@
-//! What time alone brings about: leases run out, and runs stop waiting for a device.
+//! What time alone brings about: leases run out, runs stop waiting for a device, and old files go.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use connect_protocol::pairing::Device;
+use tokio::sync::Notify;
+use tokio::time::timeout;
 
-use super::placement;
+use super::{PATIENCE, placement, repeat};
 use crate::app::App;
 use crate::error::Result;
 use crate::store::{Queued, millis, now};
 
 const TICK: Duration = Duration::from_millis(500);
+const RETENTION_TICK: Duration = Duration::from_secs(300);
 /// Time for a device to tell of a policy that was changed just now.
 const POLICY_RELOAD: Duration = Duration::from_secs(3);
 /// Devices named in the reason for a hold.
 const MAX_NAMED: usize = 3;
 
-pub async fn upkeep(app: Arc<App>) {
-    let mut last_pass = Instant::now();
-    loop {
-        tokio::time::sleep(TICK).await;
-        // While the database was away no device could renew, which is no fault of theirs.
-        let after_outage = last_pass.elapsed() > TICK + app.config.lease.0 / 2;
-        match pass(&app, after_outage).await {
-            Ok(()) => last_pass = Instant::now(),
-            Err(error) => tracing::error!("cannot check leases: {error}"),
+/// Returns why this replica must stop.
+pub async fn upkeep(app: Arc<App>) -> anyhow::Error {
+    let (our_turn, outdated) = (Notify::new(), Notify::new());
+    let check_leases = || async {
+        drop(sd_notify::notify(&[sd_notify::NotifyState::Watchdog]));
+        if app.store.is_outdated().await? {
+            outdated.notify_one();
+            return Ok(());
         }
+        app.store.read_clock().await?;
+        if let Some(time) = app.store.beat(TICK).await? {
+            app.metrics.leases_lost.inc_by(app.store.expire_leases(time).await?);
+            our_turn.notify_one();
+        }
+        Ok(())
+    };
+    // Apart, because a slow round of the queue would otherwise look like an outage.
+    let watch = async {
+        loop {
+            our_turn.notified().await;
+            if let Ok(Err(error)) = timeout(PATIENCE, watch_queue(&app)).await {
+                tracing::error!("cannot check the queue: {error}");
+            }
+        }
+    };
+    tokio::select! {
+        () = repeat("check leases", TICK, None, check_leases) => {}
+        () = watch => {}
+        () = outdated.notified() => {}
     }
+    anyhow::anyhow!("a newer version has upgraded the database; upgrade this program")
 }
 
-async fn pass(app: &App, after_outage: bool) -> Result<()> {
-    if after_outage {
-        app.store.extend_leases().await?;
-    }
-    app.store.expire_leases().await?;
+/// Moves finished logs out of the database, and deletes what is past its time. Any replica may do any of it.
+pub async fn tidy(app: Arc<App>) {
+    let config = &app.config;
+    let shortest = config.receipt_retention.unwrap_or(config.retention).min(config.retention).0;
+    let expire = || async {
+        app.store.forget_old().await?;
+        app.blobs.expire(now() - millis(config.retention.0)).await
+    };
+    tokio::join!(
+        repeat("store finished logs", 4 * TICK, None, || app.blobs.seal_finished_logs()),
+        repeat("apply `retention`", (shortest / 2).clamp(TICK, RETENTION_TICK), None, expire),
+    );
+}
+
+async fn watch_queue(app: &App) -> Result<()> {
     let mut page = app.store.queue(None).await?;
     if page.first().is_none_or(|oldest| now() - oldest.queued_at < millis(TICK)) {
         return Ok(());
@@ -78,5 +111,6 @@ async fn watch_over(app: &App, attempt: &Queued, devices: &[Device]) -> Result<(
     } else {
         format!("no online device can take the phase ({})", objections.join("; "))
     };
+    tracing::warn!(run = %attempt.run, attempt = %attempt.id, "{why}");
     app.store.strand(attempt, why).await
 }

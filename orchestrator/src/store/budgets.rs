@@ -8,7 +8,7 @@ use sqlx::AnyConnection;
 use sqlx::any::AnyRow;
 
 use super::runs::Locked;
-use super::{Columns, Store, Tx};
+use super::{Columns, Store, Tx, now};
 use crate::error::Result;
 
 pub(super) enum Funds {
@@ -21,7 +21,7 @@ pub(super) enum Funds {
 }
 
 pub(super) fn this_month() -> String {
-    Timestamp::now().strftime("%Y-%m").to_string()
+    Timestamp::from_millisecond(now()).unwrap_or_default().strftime("%Y-%m").to_string()
 }
 
 impl Store {

@@ -12,8 +12,6 @@ use super::{Columns, ORCHESTRATOR, Store, Tx, now, text};
 use crate::engine::Event;
 use crate::error::{Error, Result};
 
-const PAGE: i64 = 100;
-
 /// What placement needs to know of a phase.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Needs {
@@ -37,6 +35,7 @@ impl Needs {
 pub struct Queued {
     pub id: Id,
     pub run: Id,
+    pub lineage: Id,
     pub repository: RepoUrl,
     pub environment: Option<Name>,
     pub needs: Needs,
@@ -52,24 +51,29 @@ pub enum Claimed {
     Yes,
     /// The attempt has gone, or must wait for another on its branch.
     NotThisAttempt,
-    /// The device is draining, or its key has already won an attempt.
+    /// The device is draining or revoked.
     NotThisDevice,
+    /// The device's key has already won an attempt, through another replica.
+    Already,
     /// Running attempts have reserved the environment's money, and may leave some.
     NotThisEnvironment,
 }
 
 impl Store {
+    /// A shorter page of the queue is its last.
+    pub const QUEUE_PAGE: usize = 100;
+
     /// A page of the attempts that running runs wait for, oldest first.
     pub async fn queue(&self, after: Option<&Queued>) -> Result<Vec<Queued>> {
         let rows = sql!(
-            "SELECT a.id, a.run, runs.repository, a.environment, a.needs, a.queued_at, a.stranded_at,
+            "SELECT a.id, a.run, a.lineage, runs.repository, a.environment, a.needs, a.queued_at, a.stranded_at,
                     (SELECT COUNT(*) FROM declines WHERE attempt = a.id) AS declined
              FROM attempts a JOIN runs ON runs.id = a.run
              WHERE a.state = 'queued' AND (a.queued_at, a.id) > ($1, $2) AND runs.status = 'running'
              ORDER BY a.queued_at, a.id LIMIT $3",
             after.map_or(0, |last| last.queued_at),
             after.map_or("", |last| last.id.as_str()),
-            PAGE
+            Self::QUEUE_PAGE as i64
         );
         let mut page = Vec::new();
         for row in rows.fetch_all(&self.pool).await? {
@@ -83,6 +87,7 @@ impl Store {
             page.push(Queued {
                 id,
                 run: row.word("run")?,
+                lineage: row.word("lineage")?,
                 repository: row.word("repository")?,
                 environment: row.word("environment")?,
                 needs: row.json("needs")?,
@@ -106,9 +111,11 @@ impl Store {
             now(),
             device.as_str()
         );
-        if active.execute(&mut *tx).await?.rows_affected() == 0 || won(&mut tx, device, key).await?.is_some()
-        {
+        if active.execute(&mut *tx).await?.rows_affected() == 0 {
             return Ok(Claimed::NotThisDevice);
+        }
+        if won(&mut tx, device, key).await?.is_some() {
+            return Ok(Claimed::Already);
         }
         let (month, wanted) =
             (budgets::this_month(), attempt.needs.budget_usd.unwrap_or(ceiling).min(ceiling));
@@ -144,6 +151,16 @@ impl Store {
         Ok(Claimed::Yes)
     }
 
+    /// The ids of the devices that have fetched `repository`, between spaces: a fleet's worth of rows costs
+    /// more than the claim itself.
+    pub async fn fetched_by(&self, repository: &RepoUrl) -> Result<String> {
+        let row = sql!(
+            "SELECT COALESCE(string_agg(device, ' '), '') AS devices FROM mirrors WHERE repository = $1",
+            repository.to_string()
+        );
+        row.fetch_one(&self.pool).await?.word("devices")
+    }
+
     /// The attempt that this claim has won, if any.
     pub async fn claimed(&self, device: &Id, key: &Id) -> Result<Option<Id>> {
         won(&mut *self.pool.acquire().await?, device, key).await
@@ -174,6 +191,18 @@ impl Store {
         );
         insert.execute(&mut *tx).await?;
         self.commit(tx).await
+    }
+
+    /// How many attempts are queued and running, and how many devices are online.
+    pub async fn load(&self) -> Result<[i64; 3]> {
+        let row = sql!(
+            "SELECT (SELECT COUNT(*) FROM attempts WHERE state = 'queued') AS queued,
+                    (SELECT COUNT(*) FROM attempts WHERE state = 'running') AS running,
+                    (SELECT COUNT(*) FROM devices WHERE state <> 'revoked' AND seen_at > $1) AS online",
+            self.online_since()
+        );
+        let row = row.fetch_one(&self.pool).await?;
+        Ok([row.number("queued")?, row.number("running")?, row.number("online")?])
     }
 
     pub async fn mark_stranded(&self, attempt: &Id, since: Option<i64>) -> Result<()> {

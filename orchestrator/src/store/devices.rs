@@ -1,6 +1,6 @@
 //! Paired machines.
 
-use connect_policy::{Id, RepoUrl};
+use connect_policy::Id;
 use connect_protocol::pairing::{Device, DeviceState};
 use connect_protocol::runs::{Page, Paging};
 use connect_protocol::work::Profile;
@@ -27,8 +27,8 @@ macro_rules! select_devices {
 /// A device that has shown its token.
 pub struct Member {
     pub id: Id,
-    seen_at: Option<i64>,
-    profile: Option<String>,
+    pub(super) seen_at: Option<i64>,
+    pub(super) profile: Option<String>,
 }
 
 impl Member {
@@ -38,7 +38,7 @@ impl Member {
 }
 
 impl Store {
-    pub async fn member(&self, secret: &str) -> Result<Option<Member>> {
+    pub(super) async fn member(&self, secret: &str) -> Result<Option<Member>> {
         let row = sql!(
             "SELECT id, seen_at, profile FROM devices WHERE token_sha256 = $1 AND state <> 'revoked'",
             token::sha256(secret)
@@ -114,12 +114,6 @@ impl Store {
             return Err(Error::Conflict("the device is revoked for good; pair the machine again".to_owned()));
         }
         Ok(device)
-    }
-
-    /// The devices that have fetched `repository` before.
-    pub async fn mirrors(&self, repository: &RepoUrl) -> Result<Vec<Id>> {
-        let rows = sql!("SELECT device FROM mirrors WHERE repository = $1", repository.to_string());
-        rows.fetch_all(&self.pool).await?.iter().map(|row| row.word("device")).collect()
     }
 
     fn device_from(&self, row: &AnyRow) -> Result<Device> {

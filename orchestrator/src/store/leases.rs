@@ -19,18 +19,19 @@ pub struct Held {
     pub cap: Option<Usd>,
     pub running: bool,
     pub reported: bool,
+    uploading: bool,
 }
 
 impl Store {
     /// Another device's attempt is as unknown as one that does not exist.
     pub async fn held(&self, attempt: &Id, device: &Member) -> Result<Held> {
         let row = sql!(
-            "SELECT run, lineage, phase, cap, state, finished_at FROM attempts WHERE id = $1 AND device = $2",
+            "SELECT run, lineage, phase, cap, state, finished_at, uploading FROM attempts
+             WHERE id = $1 AND device = $2",
             attempt.as_str(),
             device.id.as_str()
         );
-        let row = row.fetch_optional(&self.pool).await?;
-        let row = row.ok_or_else(|| Error::NotFound(format!("this device has no attempt `{attempt}`")))?;
+        let row = row.fetch_optional(&self.pool).await?.ok_or_else(|| not_held(attempt))?;
         Ok(Held {
             id: attempt.clone(),
             run: row.word("run")?,
@@ -39,19 +40,23 @@ impl Store {
             cap: row.word("cap")?,
             running: row.word::<String>("state")? == "running",
             reported: row.time("finished_at")?.is_some(),
+            uploading: row.number::<i64>("uploading")? == 1,
         })
     }
 
     /// As [`Self::held`], and from now on the attempt stays with this device, so that what it uploads
     /// can never pass for another device's work.
     pub async fn held_for_upload(&self, attempt: &Id, device: &Member) -> Result<Held> {
+        let held = self.held(attempt, device).await?;
+        if held.uploading {
+            return Ok(held);
+        }
         let pin = sql!(
-            "UPDATE attempts SET uploading = 1 WHERE id = $1 AND device = $2 AND uploading = 0",
+            "UPDATE attempts SET uploading = 1 WHERE id = $1 AND device = $2",
             attempt.as_str(),
             device.id.as_str()
         );
-        pin.execute(&self.pool).await?;
-        self.held(attempt, device).await
+        if pin.execute(&self.pool).await?.rows_affected() == 1 { Ok(held) } else { Err(not_held(attempt)) }
     }
 
     /// The run's design, and the reviewers that its intake rule named.
@@ -75,12 +80,12 @@ impl Store {
         Ok((row.word("task")?, row.json("inputs")?))
     }
 
-    pub async fn renew(&self, attempt: &Held, device: &Member) -> Result<Lease> {
+    pub async fn renew(&self, attempt: &Id, device: &Member) -> Result<Lease> {
         let renew = sql!(
             "UPDATE attempts SET lease_until = CASE cancelled WHEN 0 THEN $1 ELSE lease_until END
              WHERE id = $2 AND device = $3 AND state = 'running' RETURNING cancelled",
             self.lease_end(),
-            attempt.id.as_str(),
+            attempt.as_str(),
             device.id.as_str()
         );
         let cancelled =
@@ -88,11 +93,12 @@ impl Store {
         Ok(match cancelled {
             Some(0_i64) => Lease::Held { length: self.config.lease },
             Some(_) => Lease::Cancelled,
-            None => Lease::Lost,
+            None => self.held(attempt, device).await.map(|_| Lease::Lost)?,
         })
     }
 
     /// Stores and charges a result once, however often it arrives.
+    /// Its cost replaces the reservation: a device that is unsure reports the most that it may have spent.
     pub async fn report(
         &self,
         attempt: &Held,
@@ -102,10 +108,9 @@ impl Store {
     ) -> Result<()> {
         let mut tx = self.pool.begin().await?;
         let mut locked = lock(&mut tx, &attempt.run).await?;
-        // With no receipt nobody knows what was spent, and the reservation stands in for it.
         let store = sql!(
             "UPDATE attempts SET state = CASE state WHEN 'running' THEN 'finished' ELSE state END, finished_at = $1,
-                    result = $2, receipt = $3, reserved = CASE WHEN $3 IS NULL THEN reserved END
+                    result = $2, receipt = $3, reserved = NULL
              WHERE id = $4 AND device = $5 AND finished_at IS NULL RETURNING month",
             now(),
             json(&report.result)?,
@@ -136,31 +141,30 @@ impl Store {
         rows.fetch_all(&self.pool).await?.iter().map(|row| row.word("id")).collect()
     }
 
-    /// Gives every device a full lease and wait again: none could be heard while the server was away.
-    pub async fn extend_leases(&self) -> Result<()> {
-        sql!("UPDATE attempts SET lease_until = $1 WHERE state = 'running'", self.lease_end())
-            .execute(&self.pool)
-            .await?;
-        sql!("UPDATE attempts SET stranded_at = NULL WHERE state = 'queued'").execute(&self.pool).await?;
-        Ok(())
-    }
-
-    pub async fn expire_leases(&self) -> Result<()> {
-        let rows = sql!("SELECT id, run FROM attempts WHERE state = 'running' AND lease_until < $1", now());
+    /// Ends the leases that had run out by `time`, and returns how many.
+    pub async fn expire_leases(&self, time: i64) -> Result<u64> {
+        let rows = sql!("SELECT id, run FROM attempts WHERE state = 'running' AND lease_until < $1", time);
+        let mut lost = 0;
         for row in rows.fetch_all(&self.pool).await? {
-            let (attempt, mut tx): (Id, _) = (row.word("id")?, self.pool.begin().await?);
-            let mut locked = lock(&mut tx, &row.word("run")?).await?;
+            let (attempt, run): (Id, Id) = (row.word("id")?, row.word("run")?);
+            let mut tx = self.pool.begin().await?;
+            let mut locked = lock(&mut tx, &run).await?;
             let lose = sql!(
                 "UPDATE attempts SET state = 'lost' WHERE id = $1 AND state = 'running' AND lease_until < $2",
                 attempt.as_str(),
-                now()
+                time
             );
             if lose.execute(&mut *tx).await?.rows_affected() == 1 {
-                tracing::warn!(%attempt, "the lease ran out");
+                tracing::warn!(%run, %attempt, "the lease ran out");
                 self.apply(&mut tx, &mut locked, &Event::LeaseLost { attempt }, ORCHESTRATOR).await?;
+                lost += 1;
             }
             self.commit(tx).await?;
         }
-        Ok(())
+        Ok(lost)
     }
+}
+
+fn not_held(attempt: &Id) -> Error {
+    Error::NotFound(format!("this device has no attempt `{attempt}`"))
 }

@@ -10,15 +10,21 @@ macro_rules! sql {
 
 mod budgets;
 mod claims;
+mod database;
 mod designs;
 mod devices;
+mod files;
 mod leases;
 mod notices;
 mod pairing;
+mod replicas;
+mod retention;
 mod runs;
+mod tokens;
 mod views;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use connect_protocol::runs::{Page, Paging};
@@ -26,13 +32,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sqlx::any::{AnyPoolOptions, AnyRow};
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{AnyPool, Row, SqlSafeStr};
+use sqlx::any::AnyRow;
+use sqlx::{AnyPool, Row};
 use tokio::sync::Notify;
 
 pub use self::claims::{Claimed, Needs, Queued};
+pub use self::database::Location;
 pub use self::devices::Member;
+pub use self::files::{LogState, Upload};
 pub use self::leases::Held;
 pub use self::notices::{Channel, Notice};
 pub use self::pairing::Applying;
@@ -40,11 +47,8 @@ pub use self::runs::{Origin, Task};
 use crate::config::Config;
 use crate::error::{Error, Result};
 
-/// Only ever appended to.
-const MIGRATIONS: &[(&str, &str)] = &[
-    ("runs", include_str!("../../migrations/0001_runs.sql")),
-    ("pages", include_str!("../../migrations/0002_pages.sql")),
-];
+/// How far the database's clock is ahead of this machine's.
+static CLOCK_OFFSET: AtomicI64 = AtomicI64::new(0);
 
 /// The author of events that nobody asked for.
 const ORCHESTRATOR: &str = "orchestrator";
@@ -53,33 +57,14 @@ type Tx = sqlx::Transaction<'static, sqlx::Any>;
 
 pub struct Store {
     pool: AnyPool,
+    /// Other replicas may be using it.
+    pub shared: bool,
     config: Arc<Config>,
     /// Rung after a change that may let work be handed out. Other replicas find it by polling.
     pub changed: Notify,
 }
 
 impl Store {
-    pub async fn open(url: &str, config: Arc<Config>) -> anyhow::Result<Self> {
-        sqlx::any::install_default_drivers();
-        let sqlite = url.starts_with("sqlite:");
-        // SQLite has one writer, and a queue for one connection is faster than its sleeping locks.
-        let options = AnyPoolOptions::new().max_connections(if sqlite { 1 } else { 16 });
-        let pool = options.test_before_acquire(!sqlite).connect(url).await?;
-        if sqlite {
-            sql!("PRAGMA journal_mode = WAL").execute(&pool).await?;
-        }
-        let migrations = (1..).zip(MIGRATIONS).map(|(version, &(name, text))| {
-            Migration::new(version, name.into(), MigrationType::Simple, text.into_sql_str(), false)
-        });
-        match Migrator::with_migrations(migrations.collect()).run(&pool).await {
-            Err(MigrateError::VersionMissing(_)) => {
-                anyhow::bail!("a newer version wrote it; upgrade this program")
-            }
-            migrated => migrated?,
-        }
-        Ok(Self { pool, config, changed: Notify::new() })
-    }
-
     async fn commit(&self, tx: Tx) -> Result<()> {
         tx.commit().await?;
         self.changed.notify_one();
@@ -96,8 +81,9 @@ impl Store {
     }
 }
 
+/// The database's time, so that replicas whose clocks differ agree on when a lease ends.
 pub fn now() -> i64 {
-    Timestamp::now().as_millisecond()
+    Timestamp::now().as_millisecond() + CLOCK_OFFSET.load(Ordering::Relaxed)
 }
 
 pub fn millis(duration: Duration) -> i64 {

@@ -1,6 +1,6 @@
 //! Pairing codes and single-use tokens. Only hashes of secrets are kept.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::time::Duration;
 
 use connect_policy::Name;
@@ -12,6 +12,8 @@ use crate::token;
 
 /// Codes that may be open at once, from all addresses.
 const MAX_OPEN: i64 = 1000;
+pub(super) const TRY_WINDOW_MS: i64 = 60_000;
+const TRIES_PER_WINDOW: i64 = 20;
 
 /// A machine that waits for approval.
 pub struct Applying {
@@ -20,6 +22,26 @@ pub struct Applying {
 }
 
 impl Store {
+    /// Counts something that an address tries without a token. Past the limit, nothing is written.
+    pub async fn throttle(&self, address: IpAddr) -> Result<()> {
+        // One IPv6 host usually has a whole /64.
+        let address = match address.to_canonical() {
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            address => address,
+        };
+        let count = sql!(
+            "INSERT INTO tries (address, since, tries) VALUES ($1, $2, 1) ON CONFLICT (address) DO UPDATE
+             SET since = CASE WHEN tries.since < $3 THEN $2 ELSE tries.since END,
+                 tries = CASE WHEN tries.since < $3 THEN 1 ELSE tries.tries + 1 END
+             WHERE tries.since < $3 OR tries.tries < $4",
+            address.to_string(),
+            now(),
+            now() - TRY_WINDOW_MS,
+            TRIES_PER_WINDOW
+        );
+        if count.execute(&self.pool).await?.rows_affected() == 1 { Ok(()) } else { Err(Error::TooOften) }
+    }
+
     pub async fn new_enrolment(&self, valid_for: Duration, by: &str) -> Result<String> {
         let secret = token::new_secret("enrol");
         sql!("DELETE FROM enrolments WHERE expires_at < $1", now()).execute(&self.pool).await?;

@@ -55,6 +55,10 @@ impl Orchestrator {
         self.folder.path().join(name)
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().unwrap().0.id()
+    }
+
     pub fn kill(&mut self) {
         self.process = None;
     }

@@ -1,5 +1,8 @@
 //! Accepting connections, with TLS or on loopback.
 
+pub mod monitor;
+
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +16,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::api::Peer;
 use crate::config::Tls;
@@ -37,9 +42,16 @@ pub fn acceptor(tls: &Tls) -> anyhow::Result<TlsAcceptor> {
     Ok(Arc::new(config).into())
 }
 
-pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router) {
-    loop {
-        let (stream, peer) = match listener.accept().await {
+/// Returns once `stopping` is cancelled and the requests under way have been answered.
+pub async fn serve(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    stopping: CancellationToken,
+) {
+    let connections = TaskTracker::new();
+    while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
+        let (stream, peer) = match accepted {
             Ok(accepted) => accepted,
             Err(error) => {
                 tracing::error!("cannot accept a connection: {error}");
@@ -50,19 +62,28 @@ pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Rout
         drop(stream.set_nodelay(true));
         // Nested, because a layer on the router itself would copy every route for each connection.
         let router = Router::new().fallback_service(router.clone()).layer(Extension(Peer(peer.ip())));
-        let tls = tls.clone();
-        tokio::spawn(async move {
-            let Some(tls) = tls else { return converse(stream, router).await };
-            if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, tls.accept(stream)).await {
-                converse(stream, router).await;
+        let (tls, stopping) = (tls.clone(), stopping.clone());
+        connections.spawn(async move {
+            let Some(tls) = tls else { return converse(stream, router, &stopping).await };
+            let handshake = tokio::time::timeout(HANDSHAKE, tls.accept(stream));
+            if let Some(Ok(Ok(stream))) = stopping.run_until_cancelled(handshake).await {
+                converse(stream, router, &stopping).await;
             }
         });
     }
+    drop(listener);
+    connections.close();
+    connections.wait().await;
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, stopping: &CancellationToken) {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE);
+    let mut connection =
+        pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
     // A peer that hangs up is no news.
-    drop(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await);
+    if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        drop(connection.await);
+    }
 }
