@@ -4,7 +4,7 @@ use std::path::Path;
 
 use connect_policy::Id;
 use connect_protocol::pairing::{Applicant, DEVICE_CODE_GRANT, Device, Paired, PairingCode, TokenRequest};
-use connect_protocol::work::{Claim, Decline, Job, Lease, LogOffset, Renewal, Report};
+use connect_protocol::work::{Claim, Decline, Job, Lease, LogOffset, Renewal, Report, Rotation};
 use reqwest::{Body, Method};
 
 use crate::archive::{self, Source};
@@ -28,6 +28,11 @@ impl Client {
 
     pub async fn own_device(&self) -> Result<Device, Error> {
         self.get("device").await
+    }
+
+    /// Brings a new token if one is due.
+    pub async fn rotate_token(&self) -> Result<Rotation, Error> {
+        json(self.request(Method::POST, "device/token")).await
     }
 
     pub async fn unpair(&self) -> Result<(), Error> {

@@ -6,6 +6,7 @@ pub mod archive;
 mod device;
 mod transport;
 
+use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use connect_protocol::{Problem, VERSION, VERSION_HEADER};
@@ -29,6 +30,8 @@ pub enum Error {
     Unreachable(String),
     #[error("{}", problem.error_description)]
     Refused { status: StatusCode, problem: Problem },
+    #[error("the orchestrator speaks protocol {0} and this program \"{VERSION}\"; upgrade the older one")]
+    Version(String),
     #[error("{0}")]
     Protocol(String),
     #[error("cannot transfer files: {0}")]
@@ -39,7 +42,8 @@ impl Error {
     /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Unreachable(_) => true,
+            // A result waits for the upgrade.
+            Self::Unreachable(_) | Self::Version(_) => true,
             Self::Refused { status, .. } => status.is_server_error() || matches!(status.as_u16(), 408 | 429),
             Self::Protocol(_) | Self::Archive(_) => false,
         }
@@ -64,7 +68,8 @@ impl From<reqwest::Error> for Error {
 pub struct Client {
     http: reqwest::Client,
     base: BaseUrl,
-    token: Option<SecretString>,
+    /// Shared by clones, so that a replacement reaches them all.
+    token: Arc<RwLock<Option<SecretString>>>,
 }
 
 impl Client {
@@ -74,17 +79,21 @@ impl Client {
         base: BaseUrl,
         token: Option<SecretString>,
     ) -> Result<Self, Error> {
-        Ok(Self { http: base.guard(http).build()?, base, token })
+        Ok(Self { http: base.guard(http).build()?, base, token: Arc::new(RwLock::new(token)) })
     }
 
     pub fn base(&self) -> &BaseUrl {
         &self.base
     }
 
+    pub fn replace_token(&self, token: SecretString) {
+        *self.token.write().expect("no panic while the token is held") = Some(token);
+    }
+
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.http.request(method, format!("{}/api/v1/{path}", self.base));
         let request = request.header(VERSION_HEADER, VERSION).timeout(DEADLINE);
-        match &self.token {
+        match &*self.token.read().expect("no panic while the token is held") {
             Some(token) => request.bearer_auth(token.expose_secret()),
             None => request,
         }
@@ -115,11 +124,7 @@ async fn send(request: RequestBuilder) -> Result<Response, Error> {
     let status = response.status();
     match response.headers().get(VERSION_HEADER) {
         Some(version) if version == VERSION => {}
-        Some(version) => {
-            return Err(Error::Protocol(format!(
-                "the orchestrator speaks protocol {version:?} and this program \"{VERSION}\"; upgrade the older one"
-            )));
-        }
+        Some(version) => return Err(Error::Version(format!("{version:?}"))),
         // A proxy in front of it, or another server altogether.
         None => return Err(Error::Unreachable(format!("something else answered with status {status}"))),
     }

@@ -4,20 +4,20 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use connect_policy::Id;
 use connect_protocol::{Reason, ReasonCode};
 use nix::unistd::{User, geteuid};
+use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 
+use super::report;
 use crate::config::Config;
-use crate::journal::{self, Journal, folder};
+use crate::journal::{self, Events, Journal, folder};
 use crate::net::Net;
 use crate::sandbox::{Engine, has_room, remove_scratch};
 use crate::store::{Cache, blocking};
-
-/// A journal that has a file of this name is owed to an orchestrator, so a sweep keeps it.
-pub const CLAIM: &str = "claim.json";
 
 pub struct Machine {
     pub config: Config,
@@ -25,6 +25,8 @@ pub struct Machine {
     pub cache: Cache,
     /// Removals that no attempt waits for.
     chores: TaskTracker,
+    /// Told when a removal fails, so that a daemon tries again soon.
+    pub untidy: Arc<Notify>,
 }
 
 impl Machine {
@@ -54,7 +56,8 @@ impl Machine {
             return Err(Reason::new(ReasonCode::Host, message));
         }
         let net = Net::new(&config).map_err(|error| Reason::new(ReasonCode::Host, error))?;
-        Ok(Self { cache: Cache::new(&config.state_dir), config, net, chores: TaskTracker::new() })
+        let (chores, untidy) = Default::default();
+        Ok(Self { cache: Cache::new(&config.state_dir), config, net, chores, untidy })
     }
 
     pub async fn engine(&self) -> Result<Engine, Reason> {
@@ -100,6 +103,7 @@ impl Machine {
     fn remove_later(&self, attempt: Id, scratch: PathBuf, containers: bool, held: Option<File>) {
         let (state_dir, cache, limit) =
             (self.config.state_dir.clone(), self.cache.clone(), self.config.cache_size);
+        let untidy = self.untidy.clone();
         self.chores.spawn(async move {
             let removed = async {
                 if containers {
@@ -109,6 +113,7 @@ impl Machine {
             };
             if let Err(reason) = removed.await {
                 tracing::warn!(%attempt, "{}", reason.message);
+                untidy.notify_one();
             }
             drop(held);
             if cache.has_grown()
@@ -133,33 +138,53 @@ impl Machine {
 }
 
 /// Removes what dead processes left: containers, volumes, folders and expired records.
-/// Returns the journals that are still owed to an orchestrator.
-pub async fn sweep(machine: &Machine) -> Vec<Journal> {
-    let mut owed = Vec::new();
-    if let Err(error) = try_sweep(machine, &mut owed).await {
-        tracing::warn!("cannot clean up after earlier attempts: {error}");
-    }
-    owed
+pub async fn sweep(machine: &Machine) {
+    machine.sweep_for_owed().await;
 }
 
-async fn try_sweep(machine: &Machine, owed: &mut Vec<Journal>) -> io::Result<()> {
-    let (state_dir, age) = (machine.config.state_dir.clone(), machine.config.keep_for.0);
-    let unheld = |folder: PathBuf| {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        entries.filter_map(|entry| {
-            Some((File::open(entry.path()).ok().filter(|held| held.try_lock().is_ok())?, entry))
-        })
-    };
-    for journal in Journal::abandoned(&state_dir)? {
-        if journal.scratch().exists() {
-            machine.discard_scratch(&journal, true);
+impl Machine {
+    /// As [`sweep`], and returns the journals that are still owed to an orchestrator.
+    pub async fn sweep_for_owed(&self) -> Vec<Journal> {
+        let complain = |error| tracing::warn!("cannot clean up after earlier attempts: {error}");
+        let (state_dir, age) = (self.config.state_dir.clone(), self.config.keep_for.0);
+        let mut owed = Vec::new();
+        for journal in Journal::abandoned(&state_dir).map_err(complain).unwrap_or_default() {
+            if journal.scratch().exists() {
+                self.discard_scratch(&journal, true);
+            }
+            if journal.is_owed() { owed.push(journal) } else { retire(journal).unwrap_or_else(complain) }
         }
-        if journal.folder().join(CLAIM).exists() { owed.push(journal) } else { journal.remove()? }
+        for entry in fs::read_dir(state_dir.join("trash")).into_iter().flatten().flatten() {
+            if let Ok(attempt) = entry.file_name().to_string_lossy().parse()
+                && let Some(held) = File::open(entry.path()).ok().filter(|held| held.try_lock().is_ok())
+            {
+                self.remove_later(attempt, entry.path(), true, Some(held));
+            }
+        }
+        blocking(move || journal::expire(&state_dir, age)).await.unwrap_or_else(complain);
+        owed
     }
-    for (held, entry) in unheld(machine.trash()?) {
-        if let Ok(attempt) = entry.file_name().to_string_lossy().parse() {
-            machine.remove_later(attempt, entry.path(), true, Some(held));
+
+    /// Removes containers that no folder accounts for: the engine made them after their daemon had died.
+    pub async fn remove_strays(&self) {
+        let Ok(engine) = self.engine().await else { return };
+        for attempt in engine.attempts().await.unwrap_or_default() {
+            // In the order that an attempt's files move.
+            let has = |place| self.config.state_dir.join(place).join(attempt.as_str()).exists();
+            if !has("attempts") && !has("trash") && engine.remove_all(&attempt).await.is_err() {
+                self.untidy.notify_one();
+            }
         }
     }
-    blocking(move || journal::expire(&state_dir, age)).await
+}
+
+/// Closes the journal of a `connectd run` that was killed.
+fn retire(journal: Journal) -> io::Result<()> {
+    if journal.receipt().is_none() {
+        let Some(draft) = journal.draft() else { return journal.remove() };
+        let (mut reason, commit) = (report::interruption(), draft.result.commit.clone());
+        reason.message.extend(commit.iter().map(|commit| format!(", while it pushed {commit}")));
+        report::conclude_draft(draft, Err(reason), &journal, &Events::new(&journal, Box::new(()))?);
+    }
+    journal.set_aside().map(drop)
 }

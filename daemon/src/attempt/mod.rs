@@ -18,7 +18,7 @@ mod stage;
 use connect_policy::{Grant, RunBranch, Work};
 use connect_protocol::{Outcome, Reason, ReasonCode, Receipt};
 
-pub use self::machine::{CLAIM, Machine, sweep};
+pub use self::machine::{Machine, sweep};
 pub use self::order::*;
 use self::prepare::Prepared;
 use crate::config::{Policies, PolicyFile};
@@ -169,5 +169,6 @@ impl Attempt<'_> {
 
     fn step(&self, step: Step) {
         self.events.emit(Event::Step(step));
+        self.checkpoint(step);
     }
 }

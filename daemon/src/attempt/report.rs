@@ -4,8 +4,8 @@ use connect_protocol::{AttemptResult, Outcome, Reason, ReasonCode, Receipt};
 use jiff::Timestamp;
 
 use super::{Attempt, Finished, Order};
-use crate::journal::{Journal, one_line};
-use crate::outbox::SUMMARY;
+use crate::journal::{Events, Journal, Step, one_line};
+use crate::outbox::{Artefacts, SUMMARY};
 
 /// What is known before anything has happened.
 pub fn blank(order: &Order, journal: &Journal) -> Receipt {
@@ -32,50 +32,89 @@ pub fn blank(order: &Order, journal: &Journal) -> Receipt {
 }
 
 impl Attempt<'_> {
-    /// Puts the commit on record before it can reach the remote.
-    pub(super) fn before_push(&self, commit: &str, outcome: Outcome) -> Result<(), Reason> {
-        std::fs::write(self.journal.folder().join("pushing"), format!("{commit} {outcome}"))
-            .map_err(super::prepare::unwritable)
+    /// Keeps the draft of the receipt up to date, for a process that may have to finish it.
+    pub(super) fn checkpoint(&self, step: Step) {
+        if matches!(step, Step::Prepare | Step::Drive)
+            && let Err(error) = self.journal.save_draft(&self.receipt)
+        {
+            self.events.end(super::prepare::unwritable(error));
+        }
     }
 
-    pub(super) fn report(mut self, outcome: Result<Outcome, Reason>) -> Finished {
-        let result = &mut self.receipt.result;
-        (result.outcome, result.reason) = match outcome {
-            Ok(outcome) => (outcome, None),
-            // A message may quote the phase, the remote or the provider.
-            Err(Reason { code, message }) => {
-                (Outcome::Failed, Some(Reason::new(code, one_line(&message, 1500))))
-            }
-        };
-        let summary = summary(&self.receipt);
-        self.events.note(summary.trim());
-        if !self.artefacts.has(SUMMARY)
-            && let Err(error) = self.artefacts.add(SUMMARY, summary.as_bytes())
-        {
-            tracing::warn!("cannot write {SUMMARY}: {error}");
-        }
+    /// Puts the commit on record before it can reach the remote, with the result that holds if it does.
+    pub(super) fn before_push(&self, commit: &str, outcome: Outcome) -> Result<(), Reason> {
+        let mut draft = self.receipt.clone();
+        let (commit, artefacts) = (Some(commit.to_owned()), self.artefacts.list.clone());
+        draft.result = AttemptResult { outcome, reason: None, commit, artefacts, ..draft.result };
+        self.journal.save_draft(&draft).map_err(super::prepare::unwritable)
+    }
 
-        let tally = self.events.tally();
-        let result = AttemptResult {
-            artefacts: self.artefacts.list,
-            usage: tally.usage,
-            denials: tally.denials,
-            ..self.receipt.result
-        };
-        let receipt = Receipt {
-            finished_at: Timestamp::now(),
-            layers: tally.layers,
-            tool_calls: tally.tool_calls,
-            connections: tally.connections,
-            omitted: tally.omitted,
-            result,
-            ..self.receipt
-        };
-        if let Err(error) = self.journal.finish(&receipt) {
-            tracing::error!("cannot write the receipt: {error}");
-        }
+    pub(super) fn report(self, outcome: Result<Outcome, Reason>) -> Finished {
+        let receipt = conclude(self.receipt, self.artefacts, outcome, self.journal, self.events);
         Finished { receipt, started: self.started }
     }
+}
+
+/// Why an attempt ends whose process was killed. Its run tries again.
+pub fn interruption() -> Reason {
+    Reason::new(ReasonCode::Cancelled, "connectd died during the attempt")
+}
+
+/// Finishes the draft that a dead process left. `pushed` is `Ok` if its commit is on the remote.
+pub fn conclude_draft(
+    mut draft: Receipt,
+    pushed: Result<(), Reason>,
+    journal: &Journal,
+    events: &Events,
+) -> Receipt {
+    let mut artefacts = Artefacts::new(journal.artefacts());
+    artefacts.list = std::mem::take(&mut draft.result.artefacts);
+    draft.result.commit.take_if(|_| pushed.is_err());
+    let outcome = pushed.map(|()| draft.result.outcome);
+    conclude(draft, artefacts, outcome, journal, events)
+}
+
+fn conclude(
+    mut receipt: Receipt,
+    mut artefacts: Artefacts,
+    outcome: Result<Outcome, Reason>,
+    journal: &Journal,
+    events: &Events,
+) -> Receipt {
+    let result = &mut receipt.result;
+    (result.outcome, result.reason) = match outcome {
+        Ok(outcome) => (outcome, None),
+        // A message may quote the phase, the remote or the provider.
+        Err(Reason { code, message }) => (Outcome::Failed, Some(Reason::new(code, one_line(&message, 1500)))),
+    };
+    let summary = summary(&receipt);
+    events.note(summary.trim());
+    if !artefacts.has(SUMMARY)
+        && let Err(error) = artefacts.add(SUMMARY, summary.as_bytes())
+    {
+        tracing::warn!("cannot write {SUMMARY}: {error}");
+    }
+
+    let tally = events.tally();
+    let result = AttemptResult {
+        artefacts: artefacts.list,
+        usage: tally.usage(),
+        denials: tally.denials,
+        ..receipt.result
+    };
+    let receipt = Receipt {
+        finished_at: Timestamp::now(),
+        layers: tally.layers,
+        tool_calls: tally.tool_calls,
+        connections: tally.connections,
+        omitted: tally.omitted,
+        result,
+        ..receipt
+    };
+    if let Err(error) = journal.finish(&receipt) {
+        tracing::error!("cannot write the receipt: {error}");
+    }
+    receipt
 }
 
 fn summary(Receipt { phase, result, .. }: &Receipt) -> String {

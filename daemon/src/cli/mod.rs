@@ -4,6 +4,8 @@ mod doctor;
 mod dry_run;
 mod image;
 mod logging;
+mod manuals;
+mod owner;
 mod pair;
 mod policy;
 mod progress;
@@ -46,6 +48,8 @@ enum Command {
     Unpair,
     /// Take work from the orchestrator
     Serve(serve::Arguments),
+    /// Apply a changed policy to the attempts that `serve` starts from now on
+    Reload,
     /// Show the pairing, the engine, the policy and what is running
     Status(status::Arguments),
     /// Try each promise from inside a real sandbox, and show what this host enforces
@@ -55,11 +59,14 @@ enum Command {
     /// Manage the default image
     #[command(subcommand)]
     Image(image::Command),
+    /// Write man pages and shell completions, for a package
+    #[command(hide = true)]
+    Manuals { folder: PathBuf },
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    logging::start(matches!(cli.command, Command::Serve(_)));
+    logging::start(if let Command::Serve(serve) = &cli.command { Some(serve.log_format) } else { None });
     // One attempt's gateway alone may hold more than the usual 1024.
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
@@ -81,12 +88,14 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<ExitCode> {
         // It reports a bad configuration as a result of its own.
         Command::Run(arguments) => run::run(config, arguments).await,
         Command::Pair(arguments) => pair::run(config?, arguments).await,
-        Command::Unpair => pair::unpair(config?).await,
+        Command::Unpair => pair::unpair(owner::act_as(config?)?).await,
         Command::Serve(arguments) => serve::run(config?, arguments).await,
-        Command::Status(arguments) => status::run(config?, arguments).await,
-        Command::Doctor(arguments) => doctor::run(config?, arguments).await,
+        Command::Reload => serve::reload(owner::act_as(config?)?).await,
+        Command::Status(arguments) => status::run(owner::act_as(config?)?, arguments).await,
+        Command::Doctor(arguments) => doctor::run(owner::act_as(config?)?, arguments).await,
         Command::Policy(arguments) => policy::run(config?, arguments).await,
         Command::Image(command) => image::run(config?, command).await,
+        Command::Manuals { folder } => manuals::write(&folder),
     }
 }
 

@@ -1,18 +1,19 @@
 //! `connectd pair` and `connectd unpair`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use connect_client::{BaseUrl, Client, Error};
-use connect_policy::Name;
+use connect_policy::{Name, Policy, RepoPattern};
 use connect_protocol::pairing::{Applicant, Paired};
 
-use crate::config::Config;
+use crate::config::{Config, Policies, read_toml};
 use crate::journal::one_line;
 use crate::net::Net;
 use crate::secrets::SecretSource;
+use crate::serve::control::{self, Request};
 use crate::serve::pairing::Pairing;
 
 #[derive(Debug, clap::Args)]
@@ -22,6 +23,9 @@ pub struct Arguments {
     /// Pair unattended, with a token from `connect-orchestrator enrol`
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// Write these as the `repositories` of a policy that has none yet
+    #[arg(long, value_name = "PATTERN", num_args = 1..)]
+    repositories: Vec<RepoPattern>,
 }
 
 pub async fn run(config: Config, arguments: Arguments) -> anyhow::Result<ExitCode> {
@@ -32,8 +36,13 @@ pub async fn run(config: Config, arguments: Arguments) -> anyhow::Result<ExitCod
     if let Some(pairing) = Pairing::load(&config.state_dir)? {
         bail!("this machine is already paired with {}; run `connectd unpair` first", pairing.url);
     }
-    let draft = Pairing::draft(&config.state_dir)?;
+    // Both files may be root's alone.
     let token = arguments.token_file.map(|file| SecretSource::File(file).read()).transpose()?;
+    if !arguments.repositories.is_empty() {
+        list_repositories(config.policy.as_deref(), &arguments.repositories)?;
+    }
+    let config = super::owner::act_as(config)?;
+    let draft = Pairing::draft(&config.state_dir)?;
     let applicant = Applicant { client_id: config.device.name.clone().unwrap_or_else(host_name) };
     let unattended = token.is_some();
     let client = Client::new(Net::new(&config)?.http_client()?, url.clone(), token)?;
@@ -44,16 +53,33 @@ pub async fn run(config: Config, arguments: Arguments) -> anyhow::Result<ExitCod
     };
     let Paired { access_token: token, device, .. } =
         paired.map_err(|error| anyhow!(one_line(&error.to_string(), 500)))?;
-    // The token is masked wherever it appears, so a short one would blot out ordinary text.
-    let sound = (32..=512).contains(&token.len()) && token.bytes().all(|b| b.is_ascii_graphic());
-    ensure!(sound, "the orchestrator's answer holds no usable token");
-    let pairing = Pairing { url, device, token };
+    let pairing = Pairing::new(url, device, token)?;
+    // Ahead of the pairing, so that a service which waits for it asks for work under the present policy.
+    let is_served = matches!(control::ask(&config.state_dir, Request::Reload).await, Ok(Some(_)));
     pairing.save(draft, &config.state_dir)?;
-    println!(
-        "Paired with {} as {} (device {}). Next: connectd serve",
-        pairing.url, applicant.client_id, pairing.device
-    );
+    let (name, next) = (applicant.client_id, if is_served { "status" } else { "serve" });
+    println!("Paired with {} as {name} (device {}). Next: connectd {next}", pairing.url, pairing.device);
     Ok(ExitCode::SUCCESS)
+}
+
+/// Never changes a list that is there.
+fn list_repositories(policy: Option<&Path>, patterns: &[RepoPattern]) -> anyhow::Result<()> {
+    let files = Policies::files(policy)?;
+    let [file] = files.as_slice() else {
+        bail!("the policy has several files; list the repositories in one")
+    };
+    let (policy, text) = read_toml(file, Policy::parse)?;
+    let wanted = serde_json::to_string(patterns)?;
+    if serde_json::to_string(&policy.repositories)? == wanted {
+        return Ok(());
+    }
+    let text = format!("repositories = {wanted}\n\n{}", text.trim_start_matches('\u{feff}'));
+    ensure!(
+        Policy::parse(&text).is_ok(),
+        "{} already has `repositories`; edit the list there",
+        file.display()
+    );
+    std::fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
 }
 
 async fn by_code(client: &Client, applicant: &Applicant) -> Result<Paired, Error> {

@@ -1,30 +1,61 @@
-//! `connectd serve`
+//! `connectd serve` and `connectd reload`
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use anyhow::{Context, bail};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
+use super::logging::Format;
 use crate::attempt::Machine;
 use crate::config::Config;
+use crate::serve::Service;
+use crate::serve::control::{self, Request};
+
+const AFTER_HELP: &str = "SIGHUP reloads the policy. The first SIGTERM or Ctrl-C lets running attempts finish; a second cancels them.";
 
 #[derive(Debug, clap::Args)]
-pub struct Arguments {}
+#[command(after_help = AFTER_HELP)]
+pub struct Arguments {
+    /// Wait to be paired, instead of exiting when there is no pairing or it is revoked
+    #[arg(long)]
+    wait: bool,
+    /// How to write the daemon's own log
+    #[arg(
+        long,
+        env = "CONNECTD_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true,
+        value_name = "FORMAT"
+    )]
+    pub log_format: Format,
+}
 
-/// The first SIGTERM or Ctrl-C drains, and the second cancels.
-pub async fn run(config: Config, _arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let machine = Machine::new(config).map_err(super::told)?;
-    let (drain, cancel) = (CancellationToken::new(), CancellationToken::new());
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let stages = [drain.clone(), cancel.clone()];
+pub async fn run(config: Config, arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let [terminate, interrupt, hangup] =
+        [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(signal);
+    let (mut terminate, mut interrupt, mut hangup) = (terminate?, interrupt?, hangup?);
+    let service = Arc::new(Service::new(Machine::new(config).map_err(super::told)?)?);
+    let signalled = service.clone();
     tokio::spawn(async move {
-        for stage in stages {
+        loop {
             tokio::select! {
-                _ = terminate.recv() => stage.cancel(),
-                _ = interrupt.recv() => stage.cancel(),
+                _ = terminate.recv() => signalled.stop(),
+                _ = interrupt.recv() => signalled.stop(),
+                _ = hangup.recv() => signalled.reload(),
             }
         }
     });
-    crate::serve::serve(machine, drain, cancel).await?;
+    crate::serve::serve(service, arguments.wait).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn reload(config: Config) -> anyhow::Result<ExitCode> {
+    let state = control::ask(&config.state_dir, Request::Reload).await?;
+    let state = state.context("no `connectd serve` is running; it reads the policy when it starts")?;
+    if let Some(mistake) = state.policy_error {
+        bail!("the last good policy stays in force: {mistake}");
+    }
+    println!("New attempts run under {}.", state.policy);
     Ok(ExitCode::SUCCESS)
 }

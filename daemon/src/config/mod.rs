@@ -6,9 +6,11 @@ mod file;
 pub mod forges;
 pub mod git;
 pub mod harnesses;
+mod monitor;
 mod policies;
 pub mod providers;
 pub mod proxy;
+mod service_secrets;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
@@ -22,6 +24,7 @@ use serde::Deserialize;
 
 pub use self::credentials::Credential;
 pub use self::file::{FileError, read_text, read_toml};
+pub use self::monitor::Monitor;
 pub use self::policies::{Policies, PolicyFile};
 use crate::secrets::{self, SecretSource};
 
@@ -38,6 +41,7 @@ const FROM_ENV: &[&str] = &[
     "workspaces",
     "refresh_images",
     "keep_for",
+    "monitor",
 ];
 
 #[derive(Debug, Clone, Deserialize)]
@@ -58,6 +62,8 @@ pub struct Config {
     pub refresh_images: Span,
     /// How long receipts, transcripts and results stay on the machine.
     pub keep_for: Span,
+    /// Where `serve` answers health checks and gives its metrics.
+    pub monitor: Monitor,
     pub credentials: BTreeMap<Name, Credential>,
     pub ssh: BTreeMap<Name, git::SshKey>,
     pub git: git::Committer,
@@ -66,6 +72,9 @@ pub struct Config {
     pub forges: BTreeMap<Name, forges::Forge>,
     pub proxy: Option<proxy::Proxy>,
     pub device: device::Device,
+    /// The folder beside the file whose content the unit passes as credentials.
+    #[serde(skip)]
+    pub secrets_folder: Option<PathBuf>,
 }
 
 /// How an attempt gets its private view of files that attempts share.
@@ -103,6 +112,7 @@ impl Default for Config {
             workspaces: Workspaces::Auto,
             refresh_images: Span(Duration::from_secs(86_400)),
             keep_for: Span(Duration::from_secs(30 * 86_400)),
+            monitor: Monitor::Usual,
             credentials: BTreeMap::new(),
             ssh: BTreeMap::new(),
             git: git::Committer::default(),
@@ -111,6 +121,7 @@ impl Default for Config {
             forges: BTreeMap::new(),
             proxy: None,
             device: device::Device::default(),
+            secrets_folder: None,
         }
     }
 }
@@ -145,6 +156,8 @@ impl Config {
         for (table, section) in config.sections() {
             section.paths().into_iter().try_for_each(|path| resolve(&table, path))?;
         }
+        config.secrets_folder = absolute(folder, Path::new("secrets")).ok();
+        config.use_credentials();
         let file = path.as_deref().unwrap_or(Path::new("connectd.toml"));
         let sources = config
             .secret_sources()

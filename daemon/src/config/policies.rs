@@ -37,7 +37,7 @@ impl PolicyFile {
     }
 }
 
-/// The machine's policy files, as they were when loaded. Each attempt loads them again.
+/// The machine's policy files, as they were when loaded.
 #[derive(Debug, Clone)]
 pub struct Policies(pub Vec<PolicyFile>);
 
@@ -105,5 +105,14 @@ impl Policies {
                 ..refusal
             }),
         }
+    }
+}
+
+/// Names each file with the start of its hash.
+impl std::fmt::Display for Policies {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let files: Vec<_> =
+            self.0.iter().map(|file| format!("{} ({:.12})", file.name, file.sha256)).collect();
+        f.write_str(&files.join(", "))
     }
 }

@@ -1,14 +1,16 @@
 //! Modules say what happened; the log, the usage, the denials and the receipt follow from that.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use connect_policy::Size;
 use connect_protocol::{Connection, Denial, Layer, Reason, ReasonCode, ToolCall, Usage};
+use rust_decimal::Decimal;
 use tokio::sync::watch;
 
 use super::log::Log;
+use super::tally::Entry;
 use super::{Journal, Tally, one_line};
 
 /// Text in events may be hostile or hold a secret. It is masked, cleaned and cut here.
@@ -26,8 +28,12 @@ pub enum Event<'a> {
     /// Added to the totals for its host, port and rule.
     Connected(Connection),
     Denied(Denial),
+    /// The most that a model request, about to be sent, could cost.
+    Reserved(Decimal),
     /// One model request, settled.
     Spent(Usage),
+    /// Follows `Spent`, so that a crash between the two errs on the high side.
+    Released(Decimal),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,16 +70,22 @@ struct Record {
     steps: File,
     log: Log,
     tally: Tally,
+    entries: File,
+    is_owed: bool,
     /// Denials that the model has not been told of, repeats included.
     untold: Vec<Denial>,
     observer: Box<dyn Observer>,
 }
 
 impl Events {
+    /// Carries on from whatever an earlier process wrote in the journal.
     pub fn new(journal: &Journal, observer: Box<dyn Observer>) -> io::Result<Self> {
-        let append = |path| File::options().create(true).append(true).open(path);
-        let (steps, log) = (append(journal.folder().join("steps"))?, Log::new(append(journal.log())?));
-        let record = Record { steps, log, tally: Tally::default(), untold: Vec::new(), observer };
+        let append = |path| File::options().create(true).read(true).append(true).open(path);
+        let (steps, log) = (append(journal.folder().join("steps"))?, Log::new(append(journal.log())?)?);
+        let (mut entries, mut earlier) = (append(journal.folder().join("tally"))?, Vec::new());
+        entries.read_to_end(&mut earlier)?;
+        let (tally, is_owed) = (Tally::replay(&earlier), journal.is_owed());
+        let record = Record { steps, log, tally, entries, is_owed, untold: Vec::new(), observer };
         Ok(Self { record: Arc::new(Mutex::new(record)), ended: watch::Sender::new(None) })
     }
 
@@ -149,28 +161,21 @@ impl Record {
                 let call = cleaned(call);
                 let line =
                     format!("{} {}{}", call.tool, call.subject, if call.ok { "" } else { " (failed)" });
-                self.tally.add_tool_call(call);
+                self.count(Entry::ToolCall(call))?;
                 self.log.line(&line)?
             }
             Event::Denied(Denial { kind, subject, rule }) => {
                 self.denied(Denial { kind, subject: one_line(&subject, 300), rule: one_line(&rule, 600) })?
             }
-            Event::Commanded(call) => {
-                self.tally.add_tool_call(cleaned(call));
-                return Ok(());
-            }
-            Event::Enforced(layer) => {
-                self.tally.layers.push(layer);
-                return Ok(());
-            }
+            Event::Commanded(call) => return self.count(Entry::ToolCall(cleaned(call))).map(drop),
+            Event::Enforced(layer) => return self.count(Entry::Layer(layer)).map(drop),
             Event::Connected(connection) => {
-                self.tally.add_connection(Connection { host: one_line(&connection.host, 300), ..connection });
-                return Ok(());
+                let connection = Connection { host: one_line(&connection.host, 300), ..connection };
+                return self.count(Entry::Connection(connection)).map(drop);
             }
-            Event::Spent(usage) => {
-                self.tally.usage += usage;
-                return Ok(());
-            }
+            Event::Reserved(amount) => return self.count(Entry::Reserved(amount)).map(drop),
+            Event::Spent(usage) => return self.count(Entry::Spent(usage)).map(drop),
+            Event::Released(amount) => return self.count(Entry::Released(amount)).map(drop),
         };
         if !logged.is_empty() {
             self.observer.logged(&logged);
@@ -178,9 +183,20 @@ impl Record {
         Ok(())
     }
 
+    fn count(&mut self, entry: Entry) -> io::Result<bool> {
+        let counted = self.tally.add(&entry);
+        if counted {
+            self.entries.write_all(format!("{}\n", serde_json::to_string(&entry)?).as_bytes())?;
+        }
+        if self.is_owed && matches!(entry, Entry::Reserved(amount) if !amount.is_zero()) {
+            self.entries.sync_data()?;
+        }
+        Ok(counted)
+    }
+
     fn denied(&mut self, denial: Denial) -> io::Result<String> {
         let line = format!("denied {} {}: {}", denial.kind, denial.subject, denial.rule);
-        let new = self.tally.add_denial(&denial);
+        let new = self.count(Entry::Denial(denial.clone()))?;
         if self.untold.len() < 10 && !self.untold.contains(&denial) {
             self.untold.push(denial);
         }

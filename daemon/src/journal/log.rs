@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 
 use super::Printable;
 use crate::secrets::{self, StreamMask};
@@ -21,9 +22,12 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(file: File) -> Self {
+    /// Carries on from whatever the file holds.
+    pub fn new(file: File) -> io::Result<Self> {
+        let (written, mut last) = (file.metadata()?.len(), [b'\n']);
+        file.read_at(&mut last, written.saturating_sub(1))?;
         let (printable, mask) = (Printable::default(), secrets::masker().stream());
-        Self { file, printable, mask, offered: 0, written: 0, mid_line: false, limit: u64::MAX }
+        Ok(Self { file, printable, mask, offered: 0, written, mid_line: last != *b"\n", limit: u64::MAX })
     }
 
     pub fn is_full(&self) -> bool {

@@ -1,25 +1,30 @@
 //! An attempt's record on disk. Everything is written here first; uploads and `--out` read from here.
 //!
 //! ```text
-//! attempts/<id>/   steps, log, inbox/, artefacts/, receipt.json, scratch/  until delivered
-//! receipts/<id>.json, transcripts/<id>.jsonl, results/<id>/             for `keep_for`
+//! attempts/<id>/   until delivered
+//!     steps, log, inbox/, artefacts/, scratch/
+//!     tally        what the events have added up to, an entry a line
+//!     claim.json   the orchestrator that is owed the result, if one is
+//!     draft.json   the receipt so far, until receipt.json replaces it
+//! receipts/<id>.json, transcripts/<id>.jsonl, results/<id>/   for `keep_for`
 //! ```
 
 mod events;
 pub mod folder;
 mod log;
+mod records;
 mod tally;
 mod text;
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use connect_policy::Id;
-use connect_protocol::Receipt;
 
 pub use self::events::{Event, Events, Observer, Step};
+pub use self::records::Listed;
 pub use self::tally::Tally;
 pub use self::text::{Printable, one_line};
 
@@ -31,6 +36,8 @@ pub struct Journal {
     id: Id,
     state_dir: PathBuf,
     folder: PathBuf,
+    /// Only such a journal waits for the disk: `connectd run` hands its result over at once.
+    is_owed: bool,
     _lock: File,
 }
 
@@ -72,7 +79,10 @@ impl Journal {
         let folder = state_dir.join("attempts").join(id.as_str());
         let lock = File::open(&folder)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Some(Self { id, state_dir: state_dir.to_owned(), folder, _lock: lock })),
+            Ok(()) => {
+                let is_owed = folder.join(records::CLAIM).exists();
+                Ok(Some(Self { id, state_dir: state_dir.to_owned(), folder, is_owed, _lock: lock }))
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
@@ -82,7 +92,6 @@ impl Journal {
         &self.id
     }
 
-    /// For a caller's own notes, such as which orchestrator is owed the result.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -112,32 +121,26 @@ impl Journal {
         self.kept("transcripts", ".jsonl")
     }
 
-    /// Records the end of the attempt, and keeps a copy of the receipt on the machine.
-    pub fn finish(&self, receipt: &Receipt) -> io::Result<()> {
-        let mut json = serde_json::to_vec_pretty(receipt)?;
-        json.push(b'\n');
-        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        draft.write_all(&json)?;
-        draft.persist(self.folder.join("receipt.json"))?;
-        fs::write(self.kept("receipts", ".json")?, json)
-    }
-
-    /// `None` until the attempt has finished.
-    pub fn receipt(&self) -> io::Result<Option<Receipt>> {
-        match fs::read(self.folder.join("receipt.json")) {
-            Ok(json) => Ok(Some(serde_json::from_slice(&json)?)),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
     /// The place for `artefacts/`, `log` and `receipt.json` when nobody else takes them.
     pub fn result_folder(&self) -> io::Result<PathBuf> {
         self.kept("results", "")
     }
 
+    /// Moves what nobody took to [`Self::result_folder`], and deletes the rest.
+    pub fn set_aside(self) -> io::Result<PathBuf> {
+        let kept = self.result_folder()?;
+        folder::create_private(&kept)?;
+        for name in ["artefacts", "log", records::RECEIPT] {
+            if self.folder.join(name).exists() && !kept.join(name).exists() {
+                fs::rename(self.folder.join(name), kept.join(name))?;
+            }
+        }
+        self.remove().map(|()| kept)
+    }
+
     /// Deletes the journal, once its contents have been delivered.
     pub fn remove(self) -> io::Result<()> {
+        self.forget_records();
         folder::remove(&self.folder)
     }
 

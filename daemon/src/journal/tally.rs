@@ -1,6 +1,8 @@
 //! What an attempt's events add up to. Every list is bounded, because a phase decides how many there are.
 
 use connect_protocol::{Connection, Denial, Layer, ToolCall, Usage};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
 
 const MAX_TOOL_CALLS: usize = 2000;
 const MAX_CONNECTIONS: usize = 500;
@@ -9,7 +11,9 @@ const MAX_DENIALS: usize = 200;
 
 #[derive(Debug, Clone, Default)]
 pub struct Tally {
-    pub usage: Usage,
+    settled: Usage,
+    /// Set aside for requests in flight.
+    reserved: Decimal,
     pub layers: Vec<Layer>,
     pub tool_calls: Vec<ToolCall>,
     pub connections: Vec<Connection>,
@@ -17,12 +21,55 @@ pub struct Tally {
     pub omitted: u64,
 }
 
+/// A line of the journal's `tally`, from which a later process adds it all up again.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Entry {
+    Layer(Layer),
+    ToolCall(ToolCall),
+    Connection(Connection),
+    Denial(Denial),
+    Reserved(Decimal),
+    Released(Decimal),
+    Spent(Usage),
+}
+
 impl Tally {
-    pub(super) fn add_tool_call(&mut self, call: ToolCall) {
-        if self.tool_calls.len() < MAX_TOOL_CALLS { self.tool_calls.push(call) } else { self.omitted += 1 }
+    /// A line that a crash cut short is left out.
+    pub(super) fn replay(lines: &[u8]) -> Self {
+        let mut tally = Self::default();
+        for entry in lines.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice) {
+            tally.add(&entry);
+        }
+        tally
     }
 
-    pub(super) fn add_connection(&mut self, new: Connection) {
+    /// A request that was never settled may have cost all that was reserved for it.
+    pub fn usage(&self) -> Usage {
+        let mut usage = self.settled;
+        if self.reserved > Decimal::ZERO {
+            usage += Usage { cost_usd: self.reserved, estimated: true, ..Usage::default() };
+        }
+        usage
+    }
+
+    /// Returns false for an entry that is a repeat or does not fit.
+    pub(super) fn add(&mut self, entry: &Entry) -> bool {
+        let omitted = self.omitted;
+        match entry {
+            Entry::Layer(layer) => self.layers.push(layer.clone()),
+            Entry::ToolCall(_) if self.tool_calls.len() >= MAX_TOOL_CALLS => self.omitted += 1,
+            Entry::ToolCall(call) => self.tool_calls.push(call.clone()),
+            Entry::Connection(connection) => self.add_connection(connection.clone()),
+            Entry::Denial(denial) => return self.add_denial(denial),
+            Entry::Reserved(amount) => self.reserved += amount,
+            Entry::Released(amount) => self.reserved -= amount,
+            Entry::Spent(usage) => self.settled += *usage,
+        }
+        self.omitted == omitted
+    }
+
+    fn add_connection(&mut self, new: Connection) {
         let room = self.connections.len() < MAX_CONNECTIONS;
         match self
             .connections
@@ -40,7 +87,7 @@ impl Tally {
     }
 
     /// Returns whether the denial is now listed and was not before.
-    pub(super) fn add_denial(&mut self, denial: &Denial) -> bool {
+    fn add_denial(&mut self, denial: &Denial) -> bool {
         if self.denials.contains(denial) {
             return false;
         }

@@ -65,7 +65,10 @@ impl Budget {
                 return Err(reason);
             }
             if let Some(reservation) = self.try_reserve(worst, wanted)? {
-                return Ok(reservation);
+                self.events.emit(Event::Reserved(reservation.amount));
+                let Some(reason) = self.events.end_reason() else { return Ok(reservation) };
+                reservation.settle(Usage::default());
+                return Err(reason);
             }
             tokio::time::sleep(LOOK_AGAIN).await;
         }
@@ -123,6 +126,7 @@ impl Reservation {
         let recorded = self.hold.map_or(Ok(()), |hold| hold.settle(usage.cost_usd));
         drop(account);
         self.budget.events.emit(Event::Spent(usage));
+        self.budget.events.emit(Event::Released(self.amount));
         if let Err(error) = recorded {
             self.budget.events.end(unrecorded(error));
         }

@@ -5,15 +5,18 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use connect_client::Error;
+use connect_policy::Id;
 use connect_protocol::work::{Assignment, Comment};
 use connect_protocol::{Reason, ReasonCode};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
+use super::metrics::Counted;
 use super::retry::persist;
 use super::upload::{self, Debt};
-use super::{Device, lease};
-use crate::attempt::{self, Order};
+use super::{Device, Service, lease};
+use crate::attempt::{self, Order, report};
 use crate::config::Policies;
 use crate::forge::{Repository, page};
 use crate::journal::{Events, Journal, Observer, folder, one_line};
@@ -31,9 +34,24 @@ impl Observer for Logged {
 
 #[tracing::instrument(skip_all, fields(run = %assignment.run, attempt = %assignment.attempt))]
 pub async fn attempt(device: &Arc<Device>, assignment: Assignment) {
-    let (id, logged) = (assignment.attempt.clone(), Arc::new(Notify::new()));
-    let debt = Debt { device: device.id.clone(), max_upload: assignment.max_upload };
-    let (policies, journal, events) = match accept(device, &assignment, &debt, Logged(logged.clone())) {
+    let Assignment {
+        attempt: id,
+        run,
+        phase,
+        repository,
+        base,
+        branch,
+        budget_cap,
+        delivery,
+        max_upload,
+        ..
+    } = assignment;
+    let debt = Debt { device: device.id.clone(), run: run.clone(), max_upload };
+    let order = Order { base, branch, budget_cap, delivery, ..Order::new(run, phase, repository) };
+    let (service, logged) = (&device.service, Arc::new(Notify::new()));
+    // A reload changes nothing for an attempt that has begun.
+    let policies = service.policies.borrow().clone();
+    let (journal, events) = match accept(service, &policies, &id, &order, &debt, Logged(logged.clone())) {
         Ok(accepted) => accepted,
         Err(why) => {
             let why = one_line(&format!("{why:#}"), 500);
@@ -42,17 +60,10 @@ pub async fn attempt(device: &Arc<Device>, assignment: Assignment) {
             return drop(persist("cannot decline", || device.client.decline(&id, why.clone())).await);
         }
     };
-    tracing::info!("starting phase {}", assignment.phase.name);
+    tracing::info!("starting phase {}", order.phase.name);
+    let running = Counted::new(&service.metrics.running);
     let (tenure, _keeper) = lease::keep(device.clone(), id.clone(), events.clone());
-    let Assignment { run, phase, repository, base, branch, budget_cap, delivery, .. } = assignment;
-    let order = Order {
-        base,
-        branch,
-        budget_cap,
-        delivery,
-        tenure: Some(tenure),
-        ..Order::new(run, phase, repository)
-    };
+    let order = Order { tenure: Some(tenure), ..order };
 
     tokio::select! {
         _ = events.ended() => {}
@@ -60,42 +71,46 @@ pub async fn attempt(device: &Arc<Device>, assignment: Assignment) {
             events.end(Reason::new(ReasonCode::Host, one_line(&format!("the inbox was refused: {error}"), 500)));
         }
     }
-    let streaming =
-        AbortOnDropHandle::new(tokio::spawn(stream_log(device.clone(), id, journal.log(), logged)));
+    let streaming = stream_log(device.clone(), id, journal.log(), logged).in_current_span();
+    let streaming = AbortOnDropHandle::new(tokio::spawn(streaming));
     // An attempt that has already been ended starts nothing, and still leaves its receipt.
-    let receipt = attempt::run(&device.machine, &policies, &order, &journal, &events).await.receipt;
-    drop(streaming);
-    match &receipt.result.reason {
-        Some(reason) => tracing::info!("failed: {}", reason.message),
-        None => tracing::info!("{}", receipt.result.outcome),
-    }
+    let receipt = attempt::run(&service.machine, &policies, &order, &journal, &events).await.receipt;
+    drop((streaming, running));
+    service.finished(&receipt);
     upload::settle(device, journal, &debt, Some(receipt)).await;
 }
 
 /// Refuses here what another device might be able to run.
 fn accept(
-    device: &Device,
-    assignment: &Assignment,
+    service: &Service,
+    policies: &Policies,
+    id: &Id,
+    order: &Order,
     debt: &Debt,
     observer: Logged,
-) -> anyhow::Result<(Policies, Journal, Events)> {
-    let config = &device.machine.config;
-    let policies = Policies::load(config.policy.as_deref()).ok().context("its policy cannot be read")?;
-    let policy = &policies.listing(&assignment.repository)?.policy;
-    policy.admit(&assignment.phase)?;
-    policy.git.admit_branch(assignment.branch.as_ref(), &assignment.run)?;
+) -> anyhow::Result<(Journal, Events)> {
+    let state_dir = &service.machine.config.state_dir;
+    let policy = &policies.listing(&order.repository)?.policy;
+    policy.admit(&order.phase)?;
+    policy.git.admit_branch(order.branch.as_ref(), &order.run)?;
     // Or an orchestrator could replace the machine's record of an earlier attempt.
-    let receipt = config.state_dir.join(format!("receipts/{}.json", assignment.attempt));
+    let receipt = state_dir.join(format!("receipts/{id}.json"));
     ensure!(!receipt.exists(), "it has already run an attempt with this id");
-    let journal =
-        Journal::create(&config.state_dir, &assignment.attempt).context("it cannot start a journal")?;
-    let events = Events::new(&journal, Box::new(observer))?;
-    debt.record(&journal)?;
-    Ok((policies, journal, events))
+    let mut journal = Journal::create(state_dir, id).context("it cannot start a journal")?;
+    let opened = journal
+        .owe(debt, &report::blank(order, &journal))
+        .and_then(|()| Events::new(&journal, Box::new(observer)));
+    match opened {
+        Ok(events) => Ok((journal, events)),
+        Err(error) => {
+            drop(journal.remove());
+            Err(error).context("it cannot start a journal")
+        }
+    }
 }
 
 async fn fetch_inbox(device: &Device, journal: &Journal) -> Result<(), Error> {
-    let (inbox, limit) = (journal.inbox(), device.machine.config.device.max_inbox);
+    let (inbox, limit) = (journal.inbox(), device.service.machine.config.device.max_inbox);
     let fetched = device.client.download_inbox(journal.id(), &inbox, limit.0).await;
     if fetched.is_err() {
         folder::remove(&inbox).and_then(|()| std::fs::create_dir(&inbox)).map_err(Error::Archive)?;
@@ -103,12 +118,7 @@ async fn fetch_inbox(device: &Device, journal: &Journal) -> Result<(), Error> {
     fetched
 }
 
-async fn stream_log(
-    device: Arc<Device>,
-    attempt: connect_policy::Id,
-    log: std::path::PathBuf,
-    logged: Arc<Notify>,
-) {
+async fn stream_log(device: Arc<Device>, attempt: Id, log: std::path::PathBuf, logged: Arc<Notify>) {
     let mut sent = 0;
     loop {
         logged.notified().await;
@@ -122,9 +132,9 @@ async fn stream_log(
 #[tracing::instrument(skip_all, fields(run = %comment.run))]
 pub async fn comment(device: &Device, comment: &Comment) {
     let post = async {
-        let config = &device.machine.config;
-        Policies::load(config.policy.as_deref())?.listing(&comment.repository)?;
-        let repository = Repository::open(config, &device.machine.net, &comment.repository).await?;
+        let machine = &device.service.machine;
+        device.service.policies.borrow().listing(&comment.repository)?;
+        let repository = Repository::open(&machine.config, &machine.net, &comment.repository).await?;
         repository.comment_once(comment.issue, &page::waiting(comment)).await?;
         anyhow::Ok(device.client.comment_posted(&comment.id).await?)
     };

@@ -12,6 +12,7 @@ use connect_protocol::work::Lease;
 use connect_protocol::{Reason, ReasonCode};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use super::Device;
 use super::retry::Patience;
@@ -27,15 +28,15 @@ pub fn keep(
     events: Events,
 ) -> (watch::Receiver<Tenure>, AbortOnDropHandle<()>) {
     let (sender, tenure) = watch::channel(Tenure::Unconfirmed);
-    let keeper = tokio::spawn(async move {
+    let keeper = async move {
         let why = tokio::select! {
             why = renew(&device, &attempt, &sender) => why,
-            () = device.cancel.cancelled() => "the daemon was told to stop".to_owned(),
+            () = device.service.cancel.cancelled() => "the daemon was told to stop".to_owned(),
         };
         events.end(Reason::new(ReasonCode::Cancelled, why));
         sender.send_replace(Tenure::Ended);
-    });
-    (tenure, AbortOnDropHandle::new(keeper))
+    };
+    (tenure, AbortOnDropHandle::new(tokio::spawn(keeper.in_current_span())))
 }
 
 /// Returns why the lease has ended.

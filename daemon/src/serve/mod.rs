@@ -1,13 +1,20 @@
 //! Taking work from an orchestrator, which is trusted with nothing but the choice of tasks.
 
+mod claim_key;
+pub mod control;
 mod job;
 mod lease;
+mod metrics;
+mod monitor;
 pub mod pairing;
 mod profile;
+mod recover;
 mod retry;
+mod rotation;
+mod service;
+mod systemd;
 mod upload;
 
-use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,81 +24,92 @@ use connect_policy::Id;
 use connect_protocol::work::{Claim, Job};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, sleep_until};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::claim_key::ClaimKey;
 use self::pairing::Pairing;
 use self::retry::Patience;
-use crate::attempt::{self, Machine};
-use crate::config::Policies;
+pub use self::service::{Service, State, free_bytes};
 use crate::journal::one_line;
 
 /// An orchestrator that answers at once must not set this machine spinning.
 const SHORTEST_IDLE: Duration = Duration::from_millis(250);
 /// How long cancelled attempts get to report. What they cannot, the next start does.
 const LAST_REPORTS: Duration = Duration::from_secs(20);
-const SWEEP_EVERY: Duration = Duration::from_secs(600);
+const LOOK_FOR_PAIRING: Duration = Duration::from_secs(1);
 
-/// What the attempts of one `connectd serve` share.
+/// What the attempts under one pairing share.
 struct Device {
-    machine: Machine,
+    service: Arc<Service>,
     client: Client,
     id: Id,
-    cancel: CancellationToken,
 }
 
-/// Serves until `drain`, then waits for the attempts that are running. `cancel` ends those.
-pub async fn serve(
-    machine: Machine,
-    drain: CancellationToken,
-    cancel: CancellationToken,
-) -> anyhow::Result<()> {
-    let pairing = Pairing::require(&machine.config.state_dir)?;
-    let _sole_server = lock(&machine)?;
-    Policies::load(machine.config.policy.as_deref())?;
-    let client = pairing.client(&machine.net)?;
+/// Serves until told to stop. Unless it is to `wait` for one, it also ends when it has no pairing.
+pub async fn serve(service: Arc<Service>, wait: bool) -> anyhow::Result<()> {
+    let state_dir = &service.machine.config.state_dir;
+    let _control = control::listen(service.clone()).context("cannot make a socket in `state_dir`")?;
+    let _monitor = monitor::listen(service.clone()).await?;
+    let _systemd = systemd::inform(service.clone());
+    if !wait {
+        return serve_as(&service, Pairing::require(state_dir)?).await;
+    }
+    let mut revoked = None;
+    while !service.drain.is_cancelled() {
+        let why = match Pairing::require(state_dir) {
+            Ok(pairing) if revoked.as_ref() == Some(&pairing.device) => None,
+            Ok(pairing) => {
+                revoked = Some(pairing.device.clone());
+                serve_as(&service, pairing).await.err()
+            }
+            Err(why) => Some(why),
+        };
+        if let Some(why) = why.map(|why| format!("{why:#}"))
+            && service.condition().link.replace(why.clone()).as_ref() != Some(&why)
+        {
+            tracing::warn!("taking no work: {why}");
+        }
+        service.progress();
+        service.drain.run_until_cancelled(sleep(LOOK_FOR_PAIRING)).await;
+    }
+    Ok(())
+}
+
+/// Returns once the attempts have ended, after a drain or with the reason why the pairing is void.
+async fn serve_as(service: &Arc<Service>, pairing: Pairing) -> anyhow::Result<()> {
+    let client = pairing.client(&service.machine.net)?;
     let (device, tasks) =
-        (Arc::new(Device { machine, client, id: pairing.device, cancel }), TaskTracker::new());
+        (Arc::new(Device { service: service.clone(), client, id: pairing.device }), TaskTracker::new());
     tracing::info!("taking work from {} as device {}", pairing.url, device.id);
+    service.condition().link = None;
 
     let served = tokio::select! {
         served = take_work(&device, &tasks) => served,
-        () = sweep_regularly(&device, &tasks) => Ok(()),
-        () = drain.cancelled() => Ok(()),
+        () = recover::sweep_regularly(&device, &tasks) => Ok(()),
+        () = rotation::rotate_regularly(&device) => Ok(()),
+        () = service.drain.cancelled() => Ok(()),
     };
     tasks.close();
-    if !tasks.is_empty() {
+    if !tasks.is_empty() && served.is_ok() {
         tracing::info!("waiting for {} attempts; signal again to cancel them", tasks.len());
     }
     tokio::select! {
-        () = tasks.wait() => {}
-        () = async { device.cancel.cancelled().await; sleep(LAST_REPORTS).await } => {}
+        () = service.patiently(tasks.wait()) => {}
+        () = async { service.cancel.cancelled().await; sleep(LAST_REPORTS).await } => {}
     }
-    device.machine.settle().await;
+    service.patiently(service.machine.settle()).await;
     served
-}
-
-fn lock(machine: &Machine) -> anyhow::Result<File> {
-    let folder = &machine.config.state_dir;
-    let file = File::create(folder.join("serve.lock"))
-        .with_context(|| format!("cannot write in {}", folder.display()))?;
-    if file.try_lock().is_err() {
-        bail!(
-            "another `connectd serve` uses {}; stop it, or give this one its own `state_dir`",
-            folder.display()
-        );
-    }
-    Ok(file)
 }
 
 /// Returns only when the orchestrator no longer knows this device.
 async fn take_work(device: &Arc<Device>, tasks: &TaskTracker) -> anyhow::Result<()> {
-    let slots = Arc::new(Semaphore::new(device.machine.config.concurrency.get().into()));
-    let (mut key, mut patience) = (new_key(), Patience::default());
+    let slots = Arc::new(Semaphore::new(device.service.machine.config.concurrency.get().into()));
+    let (mut key, mut patience) =
+        (ClaimKey::load(&device.service.machine.config.state_dir).await, Patience::default());
     loop {
-        let slot = slots.clone().acquire_owned().await?;
+        let slot = device.service.patiently(slots.clone().acquire_owned()).await?;
         let (asked, free_slots) = (Instant::now(), u16::try_from(slots.available_permits() + 1)?);
-        let job = match ask(device, &key, free_slots).await {
+        let job = match ask(device, &key.id, free_slots).await {
             Ok(job) => job,
             Err(error) if error.downcast_ref().is_some_and(retry::is_revocation) => {
                 bail!(one_line(&error.to_string(), 500))
@@ -106,7 +124,7 @@ async fn take_work(device: &Arc<Device>, tasks: &TaskTracker) -> anyhow::Result<
         match job {
             Job::Idle => sleep_until(asked + SHORTEST_IDLE).await,
             Job::Attempt(assignment) => {
-                key = new_key();
+                key.spend().await;
                 tasks.spawn(async move {
                     job::attempt(&device, *assignment).await;
                     drop(slot)
@@ -124,25 +142,19 @@ async fn take_work(device: &Arc<Device>, tasks: &TaskTracker) -> anyhow::Result<
 }
 
 async fn ask(device: &Device, key: &Id, free_slots: u16) -> anyhow::Result<Job> {
-    let config = &device.machine.config;
-    device.machine.ready().await.map_err(|reason| anyhow::anyhow!(reason.message))?;
-    let policies = Policies::load(config.policy.as_deref())?;
-    let claim = Claim { key: key.clone(), free_slots, profile: profile::describe(config, &policies) };
-    tokio::select! {
-        job = device.client.claim(&claim) => Ok(job?),
-        () = profile::outdated(config, &policies) => Ok(Job::Idle),
-    }
-}
+    let service = &device.service;
+    let unready = service.machine.ready().await.err().map(|reason| one_line(&reason.message, 500));
+    service.condition().machine.clone_from(&unready);
+    unready.map_or(Ok(()), |why| Err(anyhow::Error::msg(why)))?;
 
-fn new_key() -> Id {
-    format!("{:032x}", rand::random::<u128>()).parse().expect("hex digits")
-}
-
-async fn sweep_regularly(device: &Arc<Device>, tasks: &TaskTracker) {
-    loop {
-        for journal in attempt::sweep(&device.machine).await {
-            tasks.spawn(upload::recover(device.clone(), journal));
-        }
-        sleep(SWEEP_EVERY).await;
-    }
+    let mut policies = service.policies.subscribe();
+    let profile = profile::describe(&service.machine.config, &policies.borrow_and_update());
+    let claim = Claim { key: key.clone(), free_slots, profile };
+    let job = tokio::select! {
+        job = device.client.claim(&claim) => job,
+        // The orchestrator must hear of it, so that a run which the old policy refused can be restarted.
+        _ = policies.changed() => return Ok(Job::Idle),
+    };
+    service.condition().link = job.as_ref().err().map(|error| one_line(&error.to_string(), 500));
+    Ok(job?)
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use connect_client::{BaseUrl, Client};
 use connect_policy::Id;
 use serde::{Deserialize, Serialize};
@@ -21,13 +21,21 @@ pub struct Pairing {
 }
 
 impl Pairing {
+    pub fn new(url: BaseUrl, device: Id, token: String) -> anyhow::Result<Self> {
+        // The token is masked wherever it appears, so a short one would blot out ordinary text.
+        let sound = (32..=512).contains(&token.len()) && token.bytes().all(|b| b.is_ascii_graphic());
+        ensure!(sound, "the orchestrator's answer holds no usable token");
+        secrets::register(&token);
+        Ok(Self { url, device, token })
+    }
+
     pub fn load(state_dir: &Path) -> anyhow::Result<Option<Self>> {
         let path = path(state_dir);
         let json = match std::fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => {
-                read.with_context(|| format!("cannot read {}; run as the user who paired", path.display()))?
-            }
+            read => read.with_context(|| {
+                format!("cannot read {}; use sudo, or run as the user who paired", path.display())
+            })?,
         };
         // The parser's own message could quote the token.
         let pairing: Option<Self> = serde_json::from_slice(&json).ok();
@@ -53,7 +61,7 @@ impl Pairing {
         draft.write_all(&serde_json::to_vec_pretty(self)?)?;
         draft.as_file().sync_all()?;
         draft.persist(path(state_dir))?;
-        Ok(())
+        std::fs::File::open(state_dir)?.sync_all()
     }
 
     pub fn forget(state_dir: &Path) -> io::Result<()> {

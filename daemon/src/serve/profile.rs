@@ -1,12 +1,8 @@
 //! What this machine tells the orchestrator of itself. Egress rules and paths stay here.
 
-use std::time::Duration;
-
 use connect_protocol::work::{Allowance, Profile};
 
 use crate::config::{Config, Policies, PolicyFile};
-
-const CHECK_EVERY: Duration = Duration::from_secs(1);
 
 pub fn describe(config: &Config, policies: &Policies) -> Profile {
     let outline = |PolicyFile { sha256, policy, .. }: &PolicyFile| Allowance {
@@ -24,16 +20,5 @@ pub fn describe(config: &Config, policies: &Policies) -> Profile {
         policies: policies.0.iter().map(outline).collect(),
         forges: config.forges.values().map(|forge| forge.host.to_string()).collect(),
         providers: config.providers.keys().cloned().collect(),
-    }
-}
-
-/// Returns once the policy has changed, so that a run which it refused can be restarted at once.
-pub async fn outdated(config: &Config, known: &Policies) {
-    let hashes = |policies: &Policies| policies.0.iter().map(|file| file.sha256.clone()).collect::<Vec<_>>();
-    loop {
-        tokio::time::sleep(CHECK_EVERY).await;
-        if !Policies::load(config.policy.as_deref()).is_ok_and(|now| hashes(&now) == hashes(known)) {
-            return;
-        }
     }
 }

@@ -2,19 +2,18 @@
 
 use std::io::{self, SeekFrom};
 use std::path::Path;
-use std::sync::Arc;
 
 use connect_client::archive::Source;
 use connect_client::{Client, Error};
 use connect_policy::{Id, Size};
 use connect_protocol::work::{LOG_CHUNK, Report};
-use connect_protocol::{AttemptResult, Outcome, Reason, ReasonCode, Receipt};
+use connect_protocol::{AttemptResult, Outcome, Reason, ReasonCode, Receipt, Usage};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
 
 use super::Device;
 use super::retry::persist;
-use crate::attempt::CLAIM;
+use crate::attempt::report::interruption;
 use crate::journal::{Journal, one_line};
 
 /// Says that a journal is owed to an orchestrator.
@@ -22,39 +21,19 @@ use crate::journal::{Journal, one_line};
 pub struct Debt {
     /// The pairing under which it was claimed. Another orchestrator must not receive it.
     pub device: Id,
+    pub run: Id,
     pub max_upload: Size,
 }
 
-impl Debt {
-    pub fn record(&self, journal: &Journal) -> io::Result<()> {
-        std::fs::write(journal.folder().join(CLAIM), serde_json::to_vec(self)?)
-    }
-}
-
-/// Reports an attempt that an earlier process left behind.
-#[tracing::instrument(skip_all, fields(attempt = %journal.id()))]
-pub async fn recover(device: Arc<Device>, journal: Journal) {
-    let debt = std::fs::read(journal.folder().join(CLAIM)).ok();
-    match debt
-        .and_then(|json| serde_json::from_slice::<Debt>(&json).ok())
-        .filter(|debt| debt.device == device.id)
-    {
-        Some(debt) => {
-            let receipt = journal.receipt().ok().flatten();
-            settle(&device, journal, &debt, receipt).await;
-        }
-        None => set_aside(&journal, "it belongs to another pairing"),
-    }
-}
-
 pub async fn settle(device: &Device, journal: Journal, debt: &Debt, receipt: Option<Receipt>) {
+    let _undelivered = super::metrics::Counted::new(&device.service.metrics.undelivered);
     match send(&device.client, &journal, debt, receipt).await {
         Ok(()) => {
             if let Ok(Err(error)) = tokio::task::spawn_blocking(move || journal.remove()).await {
                 tracing::warn!("cannot remove the journal: {error}");
             }
         }
-        Err(error) => set_aside(&journal, &error.to_string()),
+        Err(error) => set_aside(journal, &error.to_string()),
     }
 }
 
@@ -65,7 +44,11 @@ async fn send(
     debt: &Debt,
     receipt: Option<Receipt>,
 ) -> Result<(), Error> {
-    let mut result = receipt.as_ref().map_or_else(interrupted, |receipt| receipt.result.clone());
+    let unknown = || {
+        let usage = Usage { estimated: true, ..Usage::default() };
+        AttemptResult { usage, ..AttemptResult::failed(interruption()) }
+    };
+    let mut result = receipt.as_ref().map_or_else(unknown, |receipt| receipt.result.clone());
     let interrupted = result.reason.as_ref().is_some_and(|reason| reason.code == ReasonCode::Cancelled);
     let (id, log) = (journal.id(), journal.log());
     let rest_of_log = async {
@@ -82,13 +65,6 @@ async fn send(
     let report = Report { result, receipt, interrupted };
     persist("cannot report a result", || client.report(id, &report)).await?;
     log.and(artefacts)
-}
-
-fn interrupted() -> AttemptResult {
-    let mut result =
-        AttemptResult::failed(Reason::new(ReasonCode::Cancelled, "the daemon died during the attempt"));
-    result.usage.estimated = true;
-    result
 }
 
 async fn send_artefacts(
@@ -141,9 +117,9 @@ async fn read_piece(log: &Path, offset: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Keeps what the orchestrator will not take, for the operator to find.
-fn set_aside(journal: &Journal, why: &str) {
+pub fn set_aside(journal: Journal, why: &str) {
     let why = one_line(why, 500);
-    match journal.result_folder().and_then(|kept| std::fs::rename(journal.folder(), &kept).map(|()| kept)) {
+    match journal.set_aside() {
         Ok(kept) => tracing::warn!("not delivered in full, and kept in {}: {why}", kept.display()),
         Err(error) => tracing::error!("not delivered ({why}), and cannot be moved: {error}"),
     }

@@ -6,6 +6,7 @@ mod print;
 mod design;
 mod device;
 mod inspect;
+mod manuals;
 mod run;
 mod serve;
 
@@ -52,6 +53,9 @@ enum Command {
     },
     /// Print the API's OpenAPI document
     Openapi,
+    /// Write man pages and shell completions, for a package
+    #[command(hide = true)]
+    Manuals { folder: PathBuf },
 }
 
 pub async fn main() -> ExitCode {
@@ -74,6 +78,7 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Design(command) => design::run(command).await?,
         Command::Device(command) => device::run(command).await?,
         Command::Environments { json } => environments(json).await?,
+        Command::Manuals { folder } => manuals::write(&folder)?,
         Command::Openapi => print::json(&crate::api::document())?,
     }
     Ok(ExitCode::SUCCESS)

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub use self::orchestrator::Orchestrator;
 pub use self::puppet::Puppet;
-use crate::{Running, World, eventually};
+use crate::{Running, World, eventually, succeed};
 
 /// Shell that waits until the test calls [`Daemon::release`].
 pub const HOLD: &str = "echo holding; until [ -e /inbox/go ]; do sleep 0.1; done";
@@ -47,14 +47,39 @@ pub struct Daemon {
 impl Daemon {
     /// `world` must be paired.
     pub fn start(world: World) -> Self {
-        Self { process: serve(&world), world }
+        Self::start_with(world, &[])
+    }
+
+    /// With more variables, which a restart does not keep.
+    pub fn start_with(world: World, variables: &[(&str, &str)]) -> Self {
+        Self { process: serve(&world, variables), world }
+    }
+
+    pub fn kill(&mut self) {
+        drop(self.process.0.kill());
+        self.process.wait();
     }
 
     /// Kills the process, and starts another.
     pub fn restart(&mut self) {
-        drop(self.process.0.kill());
-        self.process.wait();
-        self.process = serve(&self.world);
+        self.kill();
+        self.process = serve(&self.world, &[]);
+    }
+
+    /// `connectd status --json`
+    pub fn status(&self) -> Value {
+        let output = self.world.connectd().args(["status", "--json"]).output().unwrap();
+        let status: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+        assert_eq!(status["ok"], output.status.success(), "{status:#}");
+        status
+    }
+
+    /// Writes the policy as [`World::policy`] does, and has the daemon apply it.
+    pub fn policy(&self, more: &str) {
+        self.world.policy(more);
+        eventually("a reload", || {
+            self.world.connectd().arg("reload").output().unwrap().status.success().then_some(())
+        });
     }
 
     pub fn log(&self) -> String {
@@ -104,9 +129,25 @@ impl Drop for Daemon {
     }
 }
 
-fn serve(world: &World) -> Running {
+/// Pairs a world whose policy lists its own remote. `url` leads to the orchestrator.
+pub fn pair(world: World, orchestrator: &Orchestrator, url: &str, config: &str) -> World {
+    orchestrator.introduce(&world, config);
+    world.policy(&format!("repositories = [{:?}]\n", world.remote_url()));
+    let token = world.write("enrol.token", orchestrator.cli(&["enrol"]));
+    succeed(world.connectd().args(["pair", url, "--token-file"]).arg(token));
+    world
+}
+
+fn serve(world: &World, variables: &[(&str, &str)]) -> Running {
     let log = File::options().create(true).append(true).open(world.path("serve.log")).unwrap();
-    Running::start(world.connectd().arg("serve").stderr(log))
+    Running::start(
+        world
+            .connectd()
+            .arg("serve")
+            .env("CONNECTD_MONITOR", "127.0.0.1:0")
+            .envs(variables.iter().copied())
+            .stderr(log),
+    )
 }
 
 /// An orchestrator over TLS, and one daemon whose policy lists its world's remote.

@@ -23,7 +23,7 @@ fn a_grant_that_every_policy_refuses_names_the_rule_and_runs_once_allowed() {
     assert!(text(&fleet.expect(&run, "needs_input", "")["reason"]).contains("`limits.timeout`"));
     let profile = || fleet.json(&["device", "list"])[0]["profile"].clone();
     let (before, world) = (profile(), &fleet.daemon.world);
-    world.policy(&format!("repositories = [{:?}]\n[limits]\ntimeout = '2h'", world.remote_url()));
+    fleet.daemon.policy(&format!("repositories = [{:?}]\n[limits]\ntimeout = '2h'", world.remote_url()));
     eventually("the new policy", || (profile() != before).then_some(()));
     fleet.cli(&["run", "restart", &run]);
     fleet.expect(&run, "shipped", "a:completed");
@@ -34,7 +34,7 @@ fn each_phase_goes_to_a_device_with_its_labels_and_a_policy_that_admits_it() {
     let fleet = Fleet::new("", "[device]\nlabels = ['small']");
     let repository = fleet.daemon.world.remote_url();
     let large = fleet.enlist(World::new(), &repository, "[device]\nlabels = ['large']");
-    large.world.policy(&format!("repositories = [{repository:?}]\n[limits]\ntimeout = '2h'"));
+    large.policy(&format!("repositories = [{repository:?}]\n[limits]\ntimeout = '2h'"));
     let run = fleet.start(&[
         step("a", "true", "labels = ['small']"),
         step("b", "true", "[phase.limits]\ntimeout = '2h'"),

@@ -92,7 +92,7 @@ fn a_token_delivers_and_each_obstacle_is_named() {
         |run: &str| orchestrator.expect(run, "failed", "fix:completed deliver:failed")["reason"].to_string();
     assert!(reason(&start("true")).contains("nothing to deliver"));
 
-    daemon.world.policy(&format!("repositories = [{repository:?}]\n[git]\nrun_ci = true"));
+    daemon.policy(&format!("repositories = [{repository:?}]\n[git]\nrun_ci = true"));
     github.state.lock().unwrap().app_only = true;
     let run = start("touch new");
     assert!(reason(&run).contains("401; Bad credentials"));
