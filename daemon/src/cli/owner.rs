@@ -12,10 +12,10 @@ use crate::config::Config;
 /// nothing that the service cannot use. Anybody else stays who they are.
 pub fn act_as(mut config: Config) -> anyhow::Result<Config> {
     let owner = config.state_dir.metadata().ok().map(|folder| folder.uid());
-    let owner = owner.filter(|&uid| uid != 0 && geteuid().is_root());
-    let Some(user) = owner.and_then(|uid| User::from_uid(uid.into()).ok().flatten()) else {
-        return Ok(config);
-    };
+    let Some(uid) = owner.filter(|&uid| uid != 0 && geteuid().is_root()) else { return Ok(config) };
+    let user = User::from_uid(uid.into())?.with_context(|| {
+        format!("{} belongs to uid {uid}, which is no user; run this as that uid", config.state_dir.display())
+    })?;
     config.copy_service_secrets().context("cannot read the service's secrets")?;
     let switch = || {
         initgroups(&CString::new(user.name.as_str())?, user.gid)?;

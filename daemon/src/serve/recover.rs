@@ -22,6 +22,8 @@ use crate::workspace::{Host, Oid, Workspace};
 
 /// The pause between sweeps doubles from the first to the second.
 const SWEEP_PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(600)];
+/// Until a removal that failed is tried again.
+const AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// For a git that outlived its daemon.
 const PUSH_GRACE: Duration = Duration::from_secs(120);
 /// A remote may still accept a push whose sender is dead, once its hooks have run.
@@ -43,12 +45,10 @@ pub async fn sweep_regularly(device: &Arc<Device>, tasks: &TaskTracker) {
             }
         }
         machine.remove_strays().await;
-        sleep(shortest).await;
-        let failed = tokio::time::timeout(pause - shortest, machine.untidy.notified()).await.is_ok();
-        pause = if failed { shortest * 4 } else { (pause * 2).min(longest) };
-        if failed {
-            sleep(shortest * 2).await;
-        }
+        pause = tokio::select! {
+            () = sleep(pause) => (pause * 2).min(longest),
+            () = async { machine.untidy.notified().await; sleep(AFTER_FAILURE).await } => AFTER_FAILURE * 2,
+        };
     }
 }
 
