@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use crate::egress::Rules;
 use crate::{
-    ArtefactPath, BUILTIN_HARNESS, BranchName, Command, EnvName, GitRules, Id, ImageRef, Limits, ModelRef,
-    Name, PathPattern, Phase, PhaseName, Policy, RepoUrl, Requirement, Service, Setup, Tool, Work,
+    ArtefactPath, BUILTIN_HARNESS, BranchName, Command, Context, DEFAULT_CONTEXT_BUDGET, EnvName, GitRules,
+    Id, ImageRef, Limits, ModelRef, Name, PathPattern, Phase, PhaseName, Policy, RepoUrl, Requirement,
+    SddRole, Service, Setup, StopPoint, Tool, Work,
 };
 
 /// A request that the policy does not allow.
@@ -45,7 +46,13 @@ pub struct Grant {
     pub provider_features: Vec<Name>,
     pub env: BTreeMap<EnvName, String>,
     pub scope: Option<Vec<PathPattern>>,
+    pub scope_from: Option<Name>,
     pub requires: Vec<Requirement>,
+    pub stop_points: Vec<StopPoint>,
+    pub context: Context,
+    /// In tokens.
+    pub context_budget: u32,
+    pub sdd: Option<SddRole>,
     pub services: Vec<Service>,
     pub setup: Option<Setup>,
     pub(crate) setup_egress: Rules,
@@ -69,8 +76,9 @@ impl Policy {
         phase.commands.iter().flatten().try_for_each(|command| self.admit_command(command))?;
         let egress = self.rules().narrowed(&phase.egress)?;
         let image = if work.needs_sandbox() { self.admit_image(&phase.image)? } else { phase.image.clone() };
-        // Either runs a command of the design's choosing.
-        if phase.setup.is_some() || !phase.services.is_empty() {
+        // Each runs a command of the design's choosing.
+        let has_checks = phase.requires.iter().any(|requirement| requirement.run.is_some());
+        if has_checks || phase.setup.is_some() || !phase.services.is_empty() {
             self.admit_tool(Tool::Shell)?;
         }
         let admit_service =
@@ -97,7 +105,12 @@ impl Policy {
             provider_features: self.provider_features.clone(),
             env: phase.env.clone(),
             scope: phase.scope.clone(),
+            scope_from: phase.scope_from.clone(),
             requires: phase.requires.clone(),
+            stop_points: phase.stop_points.clone(),
+            context: phase.context.clone().unwrap_or_default(),
+            context_budget: phase.context_budget.map_or(DEFAULT_CONTEXT_BUDGET, Into::into),
+            sdd: phase.sdd,
             git: self.git.clone(),
             limits: self.limits.lowered(&phase.limits)?,
         };

@@ -124,7 +124,7 @@ impl Grant {
     }
 
     /// These commands are the design's and not a model's, so the policy's list of programs applies.
-    fn without_agent(&self) -> Self {
+    pub(crate) fn without_agent(&self) -> Self {
         Self { tools: [Tool::Shell].into(), commands: self.policy_commands.clone(), ..self.clone() }
     }
 

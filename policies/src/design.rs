@@ -25,6 +25,9 @@ pub struct Design {
     /// The most that one run may spend on models.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget_usd: Option<Usd>,
+    /// A run whose work is sent back to a model more often than this is stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_reprompts: Option<u8>,
     /// For each phase that has `shell` and no `setup` of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<Setup>,

@@ -13,6 +13,11 @@ use crate::Invalid;
 pub struct PathPattern(String);
 
 impl PathPattern {
+    /// Matches this one file or folder, whatever characters its name has.
+    pub fn literal(path: &str) -> Result<Self, Invalid> {
+        globset::escape(path).parse()
+    }
+
     fn compile(&self, ignore_case: bool) -> Result<GlobMatcher, globset::Error> {
         let glob = GlobBuilder::new(&self.0).literal_separator(true).case_insensitive(ignore_case).build()?;
         Ok(glob.compile_matcher())

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::num::NonZeroU8;
+use std::num::{NonZeroU8, NonZeroU32};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::companions::{MOST_SERVICES, Service, Setup};
 use crate::{
-    Approval, ArtefactPath, Command, EnvName, ImageRef, LimitRequest, ModelRef, Name, OnFailure, PathPattern,
-    PhaseName, Reviewer, Trigger,
+    Approval, ArtefactPath, Command, Context, EnvName, ImageRef, LimitRequest, ModelRef, Name, OnFailure,
+    PathPattern, PhaseName, Requirement, Reviewer, SddRole, StopPoint, Trigger,
 };
 
 /// The agent loop in the daemon, as opposed to a program in the container.
@@ -49,8 +49,20 @@ pub struct Phase {
     /// The only paths that the phase may change.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Vec<PathPattern>>,
+    /// The field of the current `for_each` item that lists more paths for `scope`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope_from: Option<Name>,
     #[serde(default)]
     pub requires: Vec<Requirement>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stop_points: Vec<StopPoint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<Context>,
+    /// The most tokens that the prompt may have at the start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_budget: Option<NonZeroU32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sdd: Option<SddRole>,
     #[serde(default)]
     pub limits: LimitRequest,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -97,16 +109,6 @@ pub struct Phase {
 #[serde(rename_all = "snake_case")]
 pub enum Deliver {
     PullRequest,
-}
-
-/// A file that must be in the repository, or among earlier phases' artefacts, before a phase starts.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Requirement {
-    pub file: ArtefactPath,
-    /// What to tell people when it is missing.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fix: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -157,6 +159,7 @@ impl Phase {
             .iter()
             .chain(self.env.values())
             .chain(of_services)
+            .chain(self.requires.iter().flat_map(|requirement| &requirement.run))
             .chain(self.setup.iter().map(|setup| &setup.run));
         if arguments.any(|text| text.contains('\0') || text.len() > MAX_ARGUMENT) {
             return mistake("commands and `env` values must be under 127 KiB and have no NUL character");
@@ -171,6 +174,9 @@ impl Phase {
         }
         if !self.reviewers.is_empty() {
             return mistake("`reviewers` goes with `deliver = \"pull_request\"`");
+        }
+        if let Err(why) = self.check_controls() {
+            return mistake(why);
         }
         if self.merge_base && !self.tools.contains(&Tool::Edit) {
             return mistake("`merge_base` needs \"edit\" in `tools`");
@@ -250,6 +256,11 @@ impl Phase {
             ("env", !self.env.is_empty()),
             ("scope", self.scope.is_some()),
             ("requires", !self.requires.is_empty()),
+            ("scope_from", self.scope_from.is_some()),
+            ("stop_points", !self.stop_points.is_empty()),
+            ("context", self.context.is_some()),
+            ("context_budget", self.context_budget.is_some()),
+            ("sdd", self.sdd.is_some()),
             ("services", !self.services.is_empty()),
             ("setup", self.setup.is_some()),
             ("merge_base", self.merge_base),

@@ -53,7 +53,7 @@ enum Step {
 
 /// Runs the phase's agent until it finishes or asks.
 pub async fn run(context: Context<'_>, tools: &BTreeSet<Tool>) -> Result<Ending, Reason> {
-    Agent::new(context, tools.clone(), 0).converse(context.briefing.for_agent()).await
+    Agent::new(context, tools.clone(), 0).converse(context.briefing.prompt()).await
 }
 
 impl<'a> Agent<'a> {
@@ -111,7 +111,10 @@ impl<'a> Agent<'a> {
             Ok(Action::Shell(shell)) => Step::Returned(self.jobs.start(shim, shell).await),
             Ok(Action::Job(job)) => Step::Returned(self.jobs.attend(job).await),
             Ok(Action::Delegate { task, tools }) => Step::Returned(Ok(self.delegate(&task, tools).await?)),
-            Ok(Action::End(ending)) => Step::Ended(ending),
+            Ok(Action::End { ending, decisions }) => {
+                self.context.model.trail().decided(decisions);
+                Step::Ended(ending)
+            }
             Err(Rejection::Malformed(why)) => Step::Returned(Err(why)),
             Err(Rejection::NotGranted { subject, rule }) => {
                 events.deny(Denial::new(DenialKind::Tool, subject, rule));
@@ -126,13 +129,16 @@ impl<'a> Agent<'a> {
 
     async fn delegate(&self, task: &str, tools: BTreeSet<Tool>) -> Result<String, Reason> {
         let sub_agent = Agent::new(self.context, tools, self.depth + 1);
-        Ok(match sub_agent.converse(self.context.briefing.for_sub_agent(task)).await? {
+        self.context.model.trail().enter(task);
+        let report = match sub_agent.converse(self.context.briefing.for_sub_agent(task)).await? {
             Ending::Finished { summary, verdict: None } => summary,
             Ending::Finished { summary, verdict: Some(verdict) } => {
                 format!("{summary}\n\nIts verdict: {verdict}")
             }
             Ending::Asked(question) => format!("The sub-agent stopped with a question for you: {question}"),
-        })
+        };
+        self.context.model.trail().leave(&report);
+        Ok(report)
     }
 
     fn gave_up(&self, how: &str) -> Reason {

@@ -1,13 +1,13 @@
 //! Everything that connectd itself tells a model, apart from the tools' descriptions.
 
-use std::collections::VecDeque;
-use std::path::Path;
-use std::{fs, io};
+use std::collections::{HashSet, VecDeque};
 
 use connect_policy::{Grant, Tool};
-use connect_shim::INBOX;
+use connect_protocol::Reason;
 
-const MAX_LISTED: usize = 200;
+use super::tools::Toolbox;
+use crate::context::{self, Layer, Measure, Part};
+use crate::outbox::{MARKER, PROGRESS};
 
 pub const CUT_SHORT: &str = "Your answer reached the output limit and was cut. Go on, in smaller steps.";
 pub const EMPTY_ANSWER: &str = "Your answer was empty. Go on with the task, or call `finish`.";
@@ -21,7 +21,7 @@ const ENDING_BY_TOOL: &str =
 const ENDING_BY_MESSAGE: &str = "Your last message is kept as the summary of your work. To give a verdict, end it \
     with the line `VERDICT: word`. If you cannot go on without a person's decision, start it with `QUESTION:` instead.";
 const SUB_AGENT: &str = "Another agent has handed you one part of its work. It sees only the summary that you give to \
-    `finish`, so put all that it needs there, including each decision that you made.";
+    `finish`, so put all that it needs there. List in `decisions` each choice that you made where the task was silent.";
 
 pub struct Prompt {
     pub system: String,
@@ -31,42 +31,47 @@ pub struct Prompt {
 
 /// What a phase's agents are told, whichever harness runs them.
 pub struct Briefing {
-    /// The phase's `system_prompt`.
-    role: String,
+    /// The system prompt comes first.
+    parts: Vec<Part>,
     rules: String,
-    task: String,
 }
 
 impl Briefing {
-    pub fn gather(system_prompt: &str, grant: &Grant, inbox: &Path) -> io::Result<Self> {
-        let mut task = vec![match read(inbox, "task.md")? {
-            Some(task) => format!("# Task\n\n{task}"),
-            None => "No task file was given. Follow your instructions.".to_owned(),
-        }];
-        task.extend(
-            read(inbox, "answer.md")?
-                .map(|answer| format!("# A person's reply to an earlier attempt\n\n{answer}")),
-        );
-        let files = listing(inbox)?;
-        task.extend((!files.is_empty()).then(|| format!("# Files in {INBOX}\n\n{}", files.join("\n"))));
-        Ok(Self { role: system_prompt.to_owned(), rules: rules(grant), task: task.join("\n\n") })
+    /// Fails if `parts` cannot be made to fit the grant's `context_budget`. `role` is the phase's `system_prompt`.
+    pub fn new(role: &str, is_outside: bool, grant: &Grant, mut parts: Vec<Part>) -> Result<Self, Reason> {
+        let rules = rules(grant);
+        let system = system(role, &rules, if is_outside { ENDING_BY_MESSAGE } else { ENDING_BY_TOOL });
+        parts.push(Part::fixed(Layer::System, "system prompt", system));
+        if !is_outside {
+            parts.push(Part::fixed(Layer::System, "tools", Toolbox::new(grant.tools.clone()).described()));
+        }
+        parts.sort_by_key(|part| part.layer);
+        // A file that is listed twice is shown once.
+        let mut seen = HashSet::new();
+        parts.retain(|part| seen.insert(part.name.clone()) || part.shared);
+        context::fit(&mut parts, grant.context_budget as usize)?;
+        Ok(Self { parts, rules })
     }
 
-    pub fn for_agent(&self) -> Prompt {
-        Prompt { system: self.system(&self.role, ENDING_BY_TOOL), task: self.task.clone() }
+    pub fn prompt(&self) -> Prompt {
+        let message = self.parts.iter().filter(|part| part.layer != Layer::System);
+        let task = message.map(|part| part.text.as_str()).collect::<Vec<_>>().join("\n\n");
+        Prompt { system: self.parts[0].text.clone(), task }
     }
 
     pub fn for_sub_agent(&self, task: &str) -> Prompt {
-        Prompt { system: self.system(SUB_AGENT, ENDING_BY_TOOL), task: task.to_owned() }
+        let shared = self.parts.iter().filter(|part| part.shared).map(|part| part.text.as_str());
+        let task = [task].into_iter().chain(shared).collect::<Vec<_>>().join("\n\n");
+        Prompt { system: system(SUB_AGENT, &self.rules, ENDING_BY_TOOL), task }
     }
 
-    pub fn for_harness(&self) -> Prompt {
-        Prompt { system: self.system(&self.role, ENDING_BY_MESSAGE), task: self.task.clone() }
+    pub fn measures(&self) -> Vec<Measure> {
+        self.parts.iter().map(Part::measure).collect()
     }
+}
 
-    fn system(&self, role: &str, ending: &str) -> String {
-        [role, SETTING, &self.rules, ending].join("\n\n").trim().to_owned()
-    }
+fn system(role: &str, rules: &str, ending: &str) -> String {
+    [role.trim(), SETTING, rules, ending].join("\n\n").trim().to_owned()
 }
 
 /// Stands in for turns that no longer fit.
@@ -90,6 +95,19 @@ fn rules(grant: &Grant) -> String {
     if !grant.git.protected_paths.is_empty() {
         rules.push(format!("These paths must not change: {}.", joined(&grant.git.protected_paths)));
     }
+    let stops: Vec<_> = grant.stop_points.iter().flat_map(|point| &point.paths).collect();
+    if !stops.is_empty() {
+        rules.push(format!(
+            "A change to these paths waits for a person before it is pushed: {}.",
+            joined(&stops)
+        ));
+    }
+    if grant.tools.contains(&Tool::Edit) {
+        rules.push(format!(
+            "To ask about one place in the code, leave a comment `{MARKER}: question` there, and remove it once it is \
+             answered. In long work, keep a `- [x]` checklist of the criteria in /outbox/{PROGRESS}, for whoever resumes it."
+        ));
+    }
     if grant.tools.contains(&Tool::Shell) {
         rules.extend(
             grant
@@ -108,37 +126,4 @@ fn rules(grant: &Grant) -> String {
 
 fn joined(items: &[impl ToString]) -> String {
     items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
-}
-
-fn read(inbox: &Path, name: &str) -> io::Result<Option<String>> {
-    match fs::read(inbox.join(name)) {
-        Ok(bytes) => {
-            let text =
-                String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
-            Ok(Some(text).filter(|text| !text.is_empty()))
-        }
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error),
-    }
-}
-
-/// Shallow files first, since those are each phase's main results.
-fn listing(inbox: &Path) -> io::Result<Vec<String>> {
-    let (mut lines, mut folders) = (Vec::new(), VecDeque::from([(inbox.to_owned(), INBOX.to_owned())]));
-    while let Some((folder, shown)) = folders.pop_front() {
-        let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-        entries.sort_by_key(fs::DirEntry::file_name);
-        for entry in entries {
-            let (metadata, shown) = (entry.metadata()?, format!("{shown}/{}", entry.file_name().display()));
-            if metadata.is_dir() {
-                folders.push_back((entry.path(), shown));
-            } else if lines.len() < MAX_LISTED {
-                lines.push(format!("{shown} ({} bytes)", metadata.len()));
-            } else {
-                lines.push("and more".to_owned());
-                return Ok(lines);
-            }
-        }
-    }
-    Ok(lines)
 }

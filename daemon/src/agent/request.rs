@@ -45,6 +45,7 @@ pub async fn next_reply(
     let mut waits = backoff.with_jitter().build().enumerate();
     while is_nearly_full(model, conversation) && conversation.size() > LEAST_HISTORY && conversation.shorten()
     {
+        model.trail().shortened();
         events.note("shortened the conversation to fit the context window");
     }
     let mut is_retry = false;
@@ -64,6 +65,7 @@ pub async fn next_reply(
         let reason = failure.reason(model.name.provider().as_str());
         let (retries, asked) = match &failure {
             Failure::Provider(error) if is_overflow(error) && conversation.shorten() => {
+                model.trail().shortened();
                 events.note("shortened the conversation, which the provider found too long");
                 continue;
             }

@@ -11,6 +11,7 @@ use nix::sys::stat::fstatat;
 use super::Machine;
 use crate::agent::prompt::Briefing;
 use crate::agent::{self, Context};
+use crate::context::audit::Audit;
 use crate::harness::Harness;
 use crate::journal::{Events, Journal};
 use crate::model::Model;
@@ -33,22 +34,23 @@ impl Agent {
     pub fn prepare(
         machine: &Machine,
         grant: &Grant,
+        briefing: Briefing,
         journal: &Journal,
         events: &Events,
         provision: &mut Provision,
-    ) -> Result<Self, Reason> {
-        let Work::Agent { model, system_prompt, harness } = &grant.work else {
+    ) -> Result<(Self, Audit), Reason> {
+        let Work::Agent { model, harness, .. } = &grant.work else {
             return Err(Reason::new(ReasonCode::Policy, "the phase has no `model`"));
         };
         let model = Model::open(&machine.config, &machine.net, model, grant, journal, events)?;
-        let briefing = Briefing::gather(system_prompt, grant, &journal.inbox())
-            .map_err(|error| Reason::new(ReasonCode::Host, format!("cannot read the inbox: {error}")))?;
+        let (measures, trail) = (briefing.measures(), model.trail().clone());
+        let audit = Audit { measures, budget: grant.context_budget, trail, is_outside: harness.is_some() };
         let Some(name) = harness else {
             let (tools, events) = (grant.tools.clone(), events.clone());
-            return Ok(Self::Builtin(Box::new(Builtin { model, briefing, tools, events })));
+            return Ok((Self::Builtin(Box::new(Builtin { model, briefing, tools, events })), audit));
         };
-        Harness::prepare(name, &machine.config, grant, model, briefing.for_harness(), events, provision)
-            .map(Self::Outside)
+        Harness::prepare(name, &machine.config, grant, model, briefing.prompt(), events, provision)
+            .map(|harness| (Self::Outside(harness), audit))
     }
 
     /// Dropping this future settles the built-in loop's open request.

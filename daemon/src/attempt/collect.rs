@@ -1,13 +1,14 @@
 //! Reading what a phase left, once every process of it is dead.
 
+use std::io::Seek;
 use std::os::fd::OwnedFd;
 
 use connect_policy::{Grant, Tool};
 use connect_protocol::{Denial, DenialKind, Reason};
 use connect_shim::OUTBOX;
 
-use super::Attempt;
 use super::prepare::unwritable;
+use super::{Attempt, stops};
 use crate::journal::one_line;
 use crate::outbox::PATCH;
 use crate::store::{Volume, blocking};
@@ -16,8 +17,16 @@ use crate::workspace::{Changes, Host, Layout, Workspace};
 /// The result lists this many of the paths whose changes were thrown away.
 const MOST_DISCARDED: usize = 1000;
 
+#[derive(Default)]
+pub struct Collected {
+    /// `None` if there is nothing to publish.
+    pub changes: Option<Changes>,
+    /// Those that the changes leave in the code.
+    pub questions: Vec<String>,
+}
+
 impl Attempt<'_> {
-    /// Stores the artefacts and the patch, and returns the changes if there is anything to publish.
+    /// Stores the artefacts and the patch.
     /// `files` is `None` if the phase could not write the workspace.
     pub(super) async fn collect(
         &mut self,
@@ -26,7 +35,7 @@ impl Attempt<'_> {
         workspace: &Workspace,
         volumes: &[Volume],
         files: Option<(Layout, Vec<OwnedFd>)>,
-    ) -> Result<Option<Changes>, Reason> {
+    ) -> Result<Collected, Reason> {
         let outbox = volumes
             .iter()
             .find(|volume| volume.target == OUTBOX)
@@ -45,7 +54,7 @@ impl Attempt<'_> {
         self.receipt.result.verdict = self.artefacts.verdict();
         collected.map_err(unwritable)?;
 
-        let Some(changes) = changes? else { return Ok(None) };
+        let Some(changes) = changes? else { return Ok(Collected::default()) };
         for path in &changes.refused {
             self.events.deny(Denial::new(
                 DenialKind::Git,
@@ -65,10 +74,14 @@ impl Attempt<'_> {
         }
         if !may_edit || changes.paths.is_empty() {
             // A merge is published even if the phase had nothing to add to it.
-            return Ok(Some(changes).filter(|_| may_edit && workspace.conflicts().is_some()));
+            let changes = Some(changes).filter(|_| may_edit && workspace.conflicts().is_some());
+            return Ok(Collected { changes, questions: Vec::new() });
         }
 
-        let patch = changes.patch().await?;
+        let mut patch = changes.patch().await?;
+        let read =
+            move || stops::new_questions(&patch).and_then(|found| patch.rewind().map(|()| (found, patch)));
+        let (questions, patch) = blocking(read).await.map_err(unwritable)?;
         let bytes = patch.metadata().map_err(unwritable)?.len();
         if bytes > limit.0 {
             let rule = format!("its {bytes} bytes do not fit in `limits.outbox` ({limit})");
@@ -79,6 +92,6 @@ impl Attempt<'_> {
                 .await
                 .map_err(unwritable)?;
         }
-        Ok(Some(changes))
+        Ok(Collected { changes: Some(changes), questions })
     }
 }

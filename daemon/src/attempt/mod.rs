@@ -1,19 +1,25 @@
 //! One attempt, from top to bottom. `connectd run` and `connectd serve` both come here.
 
 pub mod agent;
+mod checks;
 mod collect;
 mod command;
+mod conclude;
 pub mod deliver;
 pub mod egress;
 mod layers;
 mod machine;
 mod order;
 mod prepare;
+mod preview;
 mod publish;
 pub mod report;
+mod resume;
 mod services;
 mod setup;
 mod stage;
+mod stops;
+mod terms;
 
 use connect_policy::{Grant, RunBranch, Work};
 use connect_protocol::{Outcome, Reason, ReasonCode, Receipt};
@@ -21,9 +27,11 @@ use connect_protocol::{Outcome, Reason, ReasonCode, Receipt};
 pub use self::machine::{Machine, sweep};
 pub use self::order::*;
 use self::prepare::Prepared;
+pub use self::preview::{Preview, preview};
 use crate::config::{Policies, PolicyFile};
+use crate::context::audit::Audit;
 use crate::journal::{Event, Events, Journal, Step};
-use crate::outbox::{Artefacts, QUESTION};
+use crate::outbox::Artefacts;
 use crate::sandbox::DiskWatch;
 use crate::workspace::Layout;
 
@@ -42,6 +50,7 @@ struct Attempt<'a> {
     receipt: Receipt,
     artefacts: Artefacts,
     started: bool,
+    audit: Option<Audit>,
     /// Whether the engine may have a container of this attempt's.
     containers: bool,
     /// Kept until the scratch folder is discarded.
@@ -66,10 +75,14 @@ pub async fn run(
         receipt,
         artefacts,
         started: false,
+        audit: None,
         containers: false,
         disk: None,
     };
     let outcome = Box::pin(attempt.steps(policies)).await;
+    if order.phase.model.is_some() {
+        attempt.leave_audit();
+    }
 
     attempt.step(Step::Remove);
     if journal.scratch().exists() {
@@ -94,8 +107,11 @@ impl Attempt<'_> {
         }
 
         self.step(Step::Prepare);
-        let Prepared { scratch, mut workspace, mut stage, mut agent } =
-            self.prepare(policy, &grant, &branch).await?;
+        let Some(Prepared { scratch, mut workspace, terms, mut stage, mut agent }) =
+            self.prepare(policy, &grant, &branch).await?
+        else {
+            return Ok(Outcome::NeedsInput);
+        };
         let host = self.host(policy, &scratch);
 
         self.step(Step::Drive);
@@ -125,15 +141,10 @@ impl Attempt<'_> {
             self.step(Step::Collect);
             let driven = stage.check_disk(driven).await;
             let files = layout.zip(views.ok().filter(|views| !views.is_empty()));
-            let collected = self.collect(host, &grant, &workspace, &stage.volumes, files).await;
-            let changes = driven.and(collected)?;
-
-            self.step(Step::Publish);
-            let outcome = if self.artefacts.has(QUESTION) { Outcome::NeedsInput } else { Outcome::Completed };
-            if let Some(changes) = changes {
-                self.publish(host, &grant, &mut workspace, &changes, outcome).await?;
+            match self.collect(host, &grant, &workspace, &stage.volumes, files).await {
+                Ok(collected) => self.conclude(host, &terms, &mut workspace, driven, collected).await,
+                Err(reason) => Err(driven.err().unwrap_or(reason)),
             }
-            Ok(outcome)
         });
         (self.containers, self.disk) = (removed.is_err(), Some(stage.disk));
         outcome

@@ -3,13 +3,14 @@
 use std::io;
 use std::path::Path;
 
-use connect_policy::{Grant, RunBranch, Tool, Work};
+use connect_policy::{Grant, RunBranch, Tool};
 use connect_protocol::{Reason, ReasonCode};
 use futures_util::future::try_join_all;
 
 use super::agent::Agent;
 use super::stage::{Site, Stage};
-use super::{Attempt, layers, services, setup};
+use super::terms::Terms;
+use super::{Attempt, checks, layers, resume, services, setup};
 use crate::config::{PolicyFile, Workspaces};
 use crate::journal::{Event, Step, folder};
 use crate::sandbox::{Pulling, StartError};
@@ -23,6 +24,7 @@ pub fn unwritable(error: io::Error) -> Reason {
 pub struct Prepared {
     pub scratch: Scratch,
     pub workspace: Workspace,
+    pub terms: Terms,
     pub stage: Stage,
     pub agent: Option<Agent>,
 }
@@ -44,12 +46,13 @@ impl<'a> Attempt<'a> {
     }
 
     /// Starts again, once each, if the mirror proves damaged or the engine cannot mount an overlay.
+    /// `None` if a stop point holds the phase.
     pub(super) async fn prepare(
         &mut self,
         policy: &PolicyFile,
         grant: &Grant,
         branch: &RunBranch,
-    ) -> Result<Prepared, Reason> {
+    ) -> Result<Option<Prepared>, Reason> {
         self.machine.make_room().await?;
         // Ready once the engine has failed to mount an overlay, and until the machine restarts.
         let no_overlays = self.machine.cache.entry("no-overlays", &[]).map_err(unwritable)?;
@@ -65,13 +68,14 @@ impl<'a> Attempt<'a> {
         loop {
             let mut workspace = None;
             match (self.prepare_once(policy, grant, branch, &scratch, &mut workspace).await, workspace) {
-                (Ok((stage, agent)), Some(workspace)) => {
+                (Ok(None), _) => return Ok(None),
+                (Ok(Some((terms, stage, agent))), Some(workspace)) => {
                     if scratch.overlays != overlays
                         && let Ok(Some(draft)) = no_overlays.draft().await
                     {
                         drop(draft.finish().await);
                     }
-                    return Ok(Prepared { scratch, workspace, stage, agent });
+                    return Ok(Some(Prepared { scratch, workspace, terms, stage, agent }));
                 }
                 (Err(StartError { overlay: true, reason }), _) if is_auto && scratch.overlays => {
                     self.events.note(format!("using plain checkouts, because {}", reason.message));
@@ -98,7 +102,7 @@ impl<'a> Attempt<'a> {
         branch: &RunBranch,
         scratch: &Scratch,
         found: &mut Option<Workspace>,
-    ) -> Result<(Stage, Option<Agent>), StartError> {
+    ) -> Result<Option<(Terms, Stage, Option<Agent>)>, StartError> {
         let Self { machine, order, journal, events, .. } = *self;
         let host = self.host(policy, scratch);
         let images = async {
@@ -110,28 +114,44 @@ impl<'a> Attempt<'a> {
             Ok::<_, Reason>((try_join_all(wanted.map(|image| pulling.image(image))).await?, engine))
         };
         let read_only = !grant.tools.contains(&Tool::Edit) && !grant.tools.contains(&Tool::Shell);
+        let (inbox, note) = (journal.inbox(), |line: &str| events.note(line));
         let files = async {
             let workspace = found.insert(Workspace::find(host, order.base.as_ref(), branch).await?);
             workspace.fetch().await?;
             if grant.merge_base {
                 workspace.merge_base().await?;
             }
-            check_requirements(grant, workspace, &journal.inbox()).await?;
+            let terms = Terms::settle(grant, workspace, &inbox).await?;
             // With a set-up command the files depend on the image, which may not be here yet.
-            let layout = match grant.setup {
-                None => Some(workspace.lay_out(host, None, read_only).await?),
-                Some(_) => None,
-            };
-            Ok((&*workspace, layout))
+            // Checks see the branch without resumed work, so they come first too.
+            let mut early = None;
+            if grant.setup.is_none() && !checks::any(grant) {
+                let resumed = resume::take_up(&terms, host, workspace, &inbox, note).await?;
+                early = Some((resumed, workspace.lay_out(host, None, read_only).await?));
+            }
+            Ok((workspace, terms, early))
         };
-        let ((images, engine), (workspace, layout)) =
+        let ((images, engine), (workspace, terms, early)) =
             self.unless_ended(async { tokio::try_join!(images, files) }).await?;
         self.receipt.result.base = Some(workspace.base.clone());
         self.receipt.start_commit = Some(workspace.start().to_string());
-        tell_of_conflicts(workspace, &journal.inbox()).map_err(unwritable)?;
+        tell_of_conflicts(workspace, &inbox).map_err(unwritable)?;
+
+        let (grant, stops) = (&terms.grant, terms.stops_at_start(&inbox)?);
+        let site = Site { machine, engine: &engine, policy, host, attempt: journal.id(), events };
+        self.containers |= checks::any(grant);
+        checks::run(site, grant, &images, workspace, &inbox).await?;
+        if !stops.is_empty() {
+            self.hold_at(&stops, "The phase has not started.")?;
+            return Ok(None);
+        }
+        let (resumed, layout) = match early {
+            Some((resumed, layout)) => (resumed, Some(layout)),
+            None => (self.unless_ended(resume::take_up(&terms, host, workspace, &inbox, note)).await?, None),
+        };
+        let briefing = self.unless_ended(terms.brief(workspace, &inbox, resumed)).await?;
 
         self.containers = true;
-        let site = Site { machine, engine: &engine, policy, host, attempt: journal.id(), events };
         let warm = setup::warm(site, grant, &images[0], workspace).await?;
         let layout = match layout {
             Some(layout) => layout,
@@ -140,10 +160,10 @@ impl<'a> Attempt<'a> {
 
         let own = grant.beside_services();
         let mut plan = site.plan(&own, &images[0], Some((layout, journal.inbox())), warm).await?;
-        let is_agent = matches!(grant.work, Work::Agent { .. });
-        let agent = is_agent
-            .then(|| Agent::prepare(machine, grant, journal, events, &mut plan.provision))
-            .transpose()?;
+        let prepare =
+            |briefing| Agent::prepare(machine, grant, briefing, journal, events, &mut plan.provision);
+        let (agent, audit) = briefing.map(prepare).transpose()?.unzip();
+        self.audit = audit;
         self.step(Step::Start);
         let enforced = layers::of(&own, &plan.provision);
         let mut stage = site.start(plan, None).await?;
@@ -159,24 +179,8 @@ impl<'a> Attempt<'a> {
             drop(stage.remove().await);
             return Err(error);
         }
-        Ok((stage, agent))
+        Ok(Some((terms, stage, agent)))
     }
-}
-
-async fn check_requirements(grant: &Grant, workspace: &Workspace, inbox: &Path) -> Result<(), Reason> {
-    for requirement in &grant.requires {
-        let file = requirement.file.as_str();
-        let mut earlier = std::fs::read_dir(inbox).into_iter().flatten().flatten().map(|phase| phase.path());
-        let is_artefact = inbox.join(file).exists() || earlier.any(|phase| phase.join(file).exists());
-        if !is_artefact && workspace.ids(workspace.content(), &[file]).await?[0].is_none() {
-            let fix = requirement.fix.as_deref().unwrap_or("add it to the repository");
-            return Err(Reason::new(
-                ReasonCode::Requires,
-                format!("the phase requires {file}, which is missing; {fix}"),
-            ));
-        }
-    }
-    Ok(())
 }
 
 fn tell_of_conflicts(workspace: &Workspace, inbox: &Path) -> io::Result<()> {

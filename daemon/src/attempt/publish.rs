@@ -1,12 +1,13 @@
 //! Checking an attempt's changes against its grant, and pushing them as one commit.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::Path;
 
-use connect_policy::{Grant, PathSet};
+use connect_policy::Grant;
 use connect_protocol::{Denial, DenialKind, Outcome, Reason, ReasonCode};
 
 use super::Attempt;
+use super::terms::Terms;
 use crate::journal::one_line;
 use crate::outbox::SUMMARY;
 use crate::workspace::{Changes, Host, Workspace};
@@ -15,18 +16,18 @@ impl Attempt<'_> {
     pub(super) async fn publish(
         &mut self,
         host: Host<'_>,
-        grant: &Grant,
+        terms: &Terms,
         workspace: &mut Workspace,
         changes: &Changes,
         outcome: Outcome,
-    ) -> Result<(), Reason> {
+    ) -> Result<Outcome, Reason> {
         if let Some(path) = workspace.unresolved(changes).await? {
             let message =
                 format!("nothing was pushed, because {} still has conflict markers", path.display());
             // The question is probably about that conflict, and must reach a person.
             self.events.note(&message);
             return if outcome == Outcome::NeedsInput {
-                Ok(())
+                Ok(outcome)
             } else {
                 Err(Reason::new(ReasonCode::Conflict, message))
             };
@@ -34,28 +35,17 @@ impl Attempt<'_> {
         // Whichever way a conflict is settled, it is the phase that settles it.
         let changed: BTreeSet<_> =
             changes.paths.iter().chain(workspace.conflicts().into_iter().flatten()).collect();
-        let protected = grant.git.protected();
-        let rule = |path: &PathBuf| {
-            protected.find(path).map(|pattern| format!("protected by \"{pattern}\" (`git.protected_paths`)"))
-        };
-        self.forbid(
-            &changed,
-            rule,
-            ReasonCode::Policy,
-            "is a protected path; a person must make that change",
-        )?;
-        if let Some(scope) = grant.scope.as_deref().map(PathSet::allowing) {
-            let rule =
-                |path: &PathBuf| scope.find(path).is_none().then(|| "outside the phase's `scope`".to_owned());
-            self.forbid(
-                &changed,
-                rule,
-                ReasonCode::Scope,
-                "is outside the phase's `scope`; widen that, or leave the file alone",
-            )?;
+        let changed: Vec<&Path> = changed.into_iter().map(AsRef::as_ref).collect();
+        let why = "is a protected path; a person must make that change";
+        self.forbid(&changed, |path| terms.protects(path), ReasonCode::Policy, why)?;
+        let why = "is outside the phase's `scope`; widen that, or leave the file alone";
+        self.forbid(&changed, |path| terms.excludes(path), ReasonCode::Scope, why)?;
+        let stops = terms.stops_for(&self.journal.inbox(), &changed)?;
+        if !stops.is_empty() {
+            return self.hold_at(&stops, "Nothing was pushed; the change is in diff.patch.");
         }
 
-        let commit = workspace.commit(host, changes, &self.message(grant)).await?;
+        let commit = workspace.commit(host, changes, &self.message(&terms.grant)).await?;
         // The last chance to cancel. A push that has begun is seen through, so that the result is true.
         if !self.unless_ended(async { Ok(self.order.may_push().await) }).await? {
             return Err(Reason::new(
@@ -66,14 +56,14 @@ impl Attempt<'_> {
         self.before_push(commit.as_str(), outcome)?;
         workspace.push(changes, &commit).await?;
         self.receipt.result.commit = Some(commit.to_string());
-        Ok(())
+        Ok(outcome)
     }
 
     /// Fails if `rule` has something against any changed path, with a denial for each.
     fn forbid(
         &self,
-        changed: &BTreeSet<&PathBuf>,
-        rule: impl Fn(&PathBuf) -> Option<String>,
+        changed: &[&Path],
+        rule: impl Fn(&Path) -> Option<String>,
         code: ReasonCode,
         why: &str,
     ) -> Result<(), Reason> {

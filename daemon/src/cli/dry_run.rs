@@ -1,47 +1,101 @@
-//! `connectd run --dry-run`: what a phase would be granted.
+//! `connectd run --dry-run`: what a phase would be granted, and what its model would be told.
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use connect_protocol::{AttemptResult, Reason, ReasonCode};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{REFUSED, complain, harmless};
-use crate::attempt::Order;
+use crate::agent::prompt::Briefing;
+use crate::attempt::{self, Machine, Order, Preview};
 use crate::config::Policies;
+use crate::journal::Journal;
 
-pub fn show(policies: &Policies, order: &Order, as_json: bool) -> ExitCode {
-    let admitted = policies.for_operator(&order.repository).and_then(|file| {
-        let grant = file.policy.admit(&order.phase)?;
-        Ok((&file.name, grant.git.admit_branch(order.branch.as_ref(), &order.run)?, grant))
-    });
-    let (policy, branch, grant) = match admitted {
-        Ok(admitted) => admitted,
-        Err(refusal) => {
-            complain(&refusal.to_string());
-            if as_json {
-                println!("{:#}", json!(AttemptResult::failed(Reason::new(ReasonCode::Policy, refusal))));
+pub async fn show(
+    machine: &Machine,
+    policies: &Policies,
+    order: &Order,
+    journal: &Journal,
+    as_json: bool,
+) -> ExitCode {
+    let (text, code) = match examine(machine, policies, order, journal).await {
+        Ok((mut shown, briefing)) if as_json => {
+            if let Some(briefing) = briefing {
+                let (prompt, parts) = (briefing.prompt(), briefing.measures());
+                let tokens: usize = parts.iter().map(|part| part.tokens).sum();
+                let (system, task) = (harmless(&prompt.system), harmless(&prompt.task));
+                shown["prompt"] = json!({"system": system, "task": task, "tokens": tokens, "parts": parts});
             }
-            return ExitCode::from(REFUSED);
+            (format!("{shown:#}\n"), 0)
+        }
+        Ok((shown, briefing)) => (harmless(&(briefing.map(prompt).unwrap_or_default() + &grant(&shown))), 0),
+        Err(Reason { code, message }) => {
+            let reason = Reason::new(code, harmless(&message));
+            complain(&reason.message);
+            (
+                if as_json { format!("{:#}\n", json!(AttemptResult::failed(reason))) } else { String::new() },
+                REFUSED,
+            )
         }
     };
+    // A prompt is long, and a pager may hang up.
+    drop(std::io::stdout().write_all(text.as_bytes()));
+    ExitCode::from(code)
+}
+
+async fn examine(
+    machine: &Machine,
+    policies: &Policies,
+    order: &Order,
+    journal: &Journal,
+) -> Result<(Value, Option<Briefing>), Reason> {
+    let admitted = policies.for_operator(&order.repository).and_then(|file| {
+        let grant = file.policy.admit(&order.phase)?;
+        Ok((file, grant.git.admit_branch(order.branch.as_ref(), &order.run)?, grant))
+    });
+    let (file, branch, grant) = admitted.map_err(|refusal| Reason::new(ReasonCode::Policy, refusal))?;
+    let Preview { grant, briefing, stops } =
+        attempt::preview(machine, &file.policy, order, (&grant, &branch), journal).await?;
+    let checks: Vec<_> = grant.requires.iter().filter_map(|requirement| requirement.run.as_ref()).collect();
+    let stops: Vec<_> = stops.iter().map(|(id, point)| format!("{id} {}", point.action)).collect();
     let shown = json!({
-        "policy": policy,
+        "policy": file.name,
         "phase": grant.phase,
         "image": grant.image,
         "model": order.phase.model,
         "tools": grant.tools,
         "commands": grant.commands,
         "egress": order.phase.egress,
+        "scope": grant.scope,
+        "checks": (!checks.is_empty()).then_some(checks),
+        "stops": (!stops.is_empty()).then_some(stops),
         "branch": branch.name(),
         "limits": grant.limits,
+        "context_budget": briefing.as_ref().map(|_| grant.context_budget),
     });
-    if as_json {
-        println!("{shown:#}");
-    } else {
-        let lines = shown.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-        lines.for_each(|(name, value)| {
-            println!("{name:9} {}", harmless(&value.to_string().replace('"', "").replace(',', ", ")))
-        });
-    }
-    ExitCode::SUCCESS
+    Ok((shown, briefing))
+}
+
+fn grant(shown: &Value) -> String {
+    let fields = shown.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    fields
+        .map(|(name, value)| format!("{name:14} {}\n", value.to_string().replace('"', "").replace(',', ", ")))
+        .collect()
+}
+
+fn prompt(briefing: Briefing) -> String {
+    let (prompt, parts) = (briefing.prompt(), briefing.measures());
+    let rows: String = parts
+        .iter()
+        .map(|it| {
+            format!("{:>7}  {:8}  {:7}  {}\n", it.tokens, it.layer.to_string(), it.form.to_string(), it.part)
+        })
+        .collect();
+    format!(
+        "===== system prompt\n{}\n\n===== first message\n{}\n\n===== estimated tokens\n{rows}{:>7}  in all\n\n",
+        prompt.system,
+        prompt.task,
+        parts.iter().map(|part| part.tokens).sum::<usize>()
+    )
 }

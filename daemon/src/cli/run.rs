@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use connect_policy::{BranchName, Id, Phase, RepoUrl};
-use connect_protocol::{AttemptResult, Outcome, Reason, ReasonCode};
+use connect_protocol::{APPROVED_STOPS, AttemptResult, Outcome, Reason, ReasonCode};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::progress::Progress;
@@ -17,6 +17,7 @@ use crate::config::{Config, FileError, Policies, read_text, read_toml};
 use crate::journal::{Events, Journal, Observer, folder};
 use crate::outbox::SUMMARY;
 use crate::store::copy_into;
+use crate::workspace::tidy;
 
 const AFTER_HELP: &str = "Exits 0 completed, 1 failed, 2 refused before the start, 3 needs input.";
 
@@ -37,6 +38,12 @@ pub struct Arguments {
     /// The task, which the phase finds at /inbox/task.md
     #[arg(long, value_name = "FILE")]
     task: Option<PathBuf>,
+    /// More files for /inbox, such as an answer.md, or an earlier attempt's artefacts to resume from
+    #[arg(long, value_name = "DIR")]
+    inbox: Option<PathBuf>,
+    /// Pass the stop point with this id
+    #[arg(long, value_name = "ID")]
+    approve: Vec<Id>,
     /// A policy file or folder, instead of the machine's
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -46,7 +53,7 @@ pub struct Arguments {
     /// Print only the result, as JSON
     #[arg(long)]
     json: bool,
-    /// Check the phase against the policy and show its grant, but run nothing
+    /// Check the phase, and show its grant, its prompt and that prompt's size, but run nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -63,6 +70,9 @@ pub async fn run(config: Result<Config, FileError>, arguments: Arguments) -> any
     let [interrupt, terminate, hangup] =
         [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
     let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+    let signalled = async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} }
+    };
     let Request { machine, policies, order, journal } = match read(config, &arguments) {
         Ok(request) => request,
         Err(error) => {
@@ -73,7 +83,11 @@ pub async fn run(config: Result<Config, FileError>, arguments: Arguments) -> any
         }
     };
     if arguments.dry_run {
-        let shown = super::dry_run::show(&policies, &order, arguments.json);
+        let shown = super::dry_run::show(&machine, &policies, &order, &journal, arguments.json);
+        let shown = tokio::select! {
+            shown = shown => shown,
+            () = signalled => ExitCode::FAILURE,
+        };
         journal.remove()?;
         return Ok(shown);
     }
@@ -84,7 +98,7 @@ pub async fn run(config: Result<Config, FileError>, arguments: Arguments) -> any
     let events = Events::new(&journal, Box::new(progress) as Box<dyn Observer>)?;
     let cancel = events.clone();
     let signals = tokio::spawn(async move {
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} }
+        signalled.await;
         cancel.end(Reason::new(ReasonCode::Cancelled, "it was interrupted"));
     });
     let (finished, _) =
@@ -128,9 +142,51 @@ fn read(config: Result<Config, FileError>, arguments: &Arguments) -> anyhow::Res
 
     let machine = Machine::new(config).map_err(told)?;
     let journal = Journal::create(&machine.config.state_dir, &id).context("cannot write to `state_dir`")?;
-    let task = task.unwrap_or_default();
-    fs::write(journal.inbox().join("task.md"), task.trim_start_matches('\u{feff}').replace("\r\n", "\n"))?;
+    if let Err(error) = fill(&journal.inbox(), arguments, task) {
+        journal.remove()?;
+        return Err(error);
+    }
     Ok(Request { machine, policies, order, journal })
+}
+
+fn fill(inbox: &Path, arguments: &Arguments, task: Option<String>) -> anyhow::Result<()> {
+    if let Some(folder) = &arguments.inbox {
+        let unusable = || format!("cannot use {} for --inbox", folder.display());
+        let own = fs::canonicalize(inbox)?;
+        ensure!(
+            !own.starts_with(fs::canonicalize(folder).with_context(unusable)?),
+            "{}: it holds `state_dir`",
+            unusable()
+        );
+        ensure!(folder.is_dir(), "{}: it is not a folder", unusable());
+        for entry in walkdir::WalkDir::new(folder).min_depth(1) {
+            let entry = entry.with_context(unusable)?;
+            let target = inbox.join(entry.path().strip_prefix(folder)?);
+            if entry.file_type().is_dir() {
+                fs::create_dir(target)?;
+            } else {
+                ensure!(
+                    entry.file_type().is_file(),
+                    "{}: {} is not a regular file",
+                    unusable(),
+                    entry.path().display()
+                );
+                fs::write(target, fs::read(entry.path()).with_context(unusable)?)?;
+            }
+        }
+    }
+    if task.is_some() || !inbox.join("task.md").exists() {
+        fs::write(inbox.join("task.md"), tidy(task.unwrap_or_default().as_bytes()))?;
+    }
+    // Never from the folder, which may be what an agent left.
+    drop(fs::remove_file(inbox.join(APPROVED_STOPS)));
+    if !arguments.approve.is_empty() {
+        fs::write(
+            inbox.join(APPROVED_STOPS),
+            arguments.approve.iter().map(|id| format!("{id}\n")).collect::<String>(),
+        )?;
+    }
+    Ok(())
 }
 
 fn repository(text: &str) -> anyhow::Result<RepoUrl> {
@@ -160,7 +216,7 @@ async fn save(arguments: &Arguments, journal: &Journal, finished: &Finished) -> 
     let artefacts = &finished.receipt.result.artefacts;
     let out = match &arguments.out {
         Some(out) => out.clone(),
-        None if finished.started
+        None if (finished.started || finished.receipt.result.outcome == Outcome::NeedsInput)
             && (finished.receipt.model.is_some()
                 || artefacts.iter().any(|each| each.path.as_str() != SUMMARY)) =>
         {

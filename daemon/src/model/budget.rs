@@ -8,6 +8,7 @@ use connect_policy::Limits;
 use connect_protocol::{Reason, ReasonCode, Usage};
 use rust_decimal::Decimal;
 
+use super::Trail;
 use super::ledger::{Hold, Ledger};
 use super::price::WorstCase;
 use crate::journal::{Event, Events};
@@ -18,6 +19,7 @@ const LEAST_OUTPUT: u64 = 64;
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 pub struct Budget {
+    pub trail: Trail,
     limits: Limits,
     ledger: Ledger,
     events: Events,
@@ -44,7 +46,8 @@ pub struct Reservation {
 
 impl Budget {
     pub fn new(limits: Limits, ledger: Ledger, events: Events) -> Arc<Self> {
-        Arc::new(Self { limits, ledger, events, account: Mutex::default(), queue: Default::default() })
+        let (trail, account, queue) = Default::default();
+        Arc::new(Self { trail, limits, ledger, events, account, queue })
     }
 
     pub fn take_turn(&self) -> Result<(), Reason> {
@@ -125,6 +128,7 @@ impl Reservation {
         account.spent += usage.cost_usd;
         let recorded = self.hold.map_or(Ok(()), |hold| hold.settle(usage.cost_usd));
         drop(account);
+        self.budget.trail.spent(usage);
         self.budget.events.emit(Event::Spent(usage));
         self.budget.events.emit(Event::Released(self.amount));
         if let Err(error) = recorded {

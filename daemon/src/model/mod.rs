@@ -8,6 +8,7 @@ mod ledger;
 mod meter;
 mod price;
 pub mod reply;
+mod trail;
 mod transcript;
 mod vet;
 
@@ -27,6 +28,7 @@ use self::budget::Budget;
 pub use self::failure::{Failure, ProviderError};
 use self::ledger::Ledger;
 use self::meter::Meter;
+pub use self::trail::{Share, Trail};
 pub use self::transcript::Transcript;
 pub use self::vet::is_hosted_call;
 use crate::config::Config;
@@ -116,6 +118,10 @@ impl Model {
             budget: Budget::new(limits.clone(), Ledger::new(&config.state_dir), events.clone()),
             events: events.clone(),
         })
+    }
+
+    pub fn trail(&self) -> &Trail {
+        &self.budget.trail
     }
 
     pub fn api(&self) -> Api {

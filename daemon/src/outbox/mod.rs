@@ -7,7 +7,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use connect_policy::{ArtefactPath, Size};
-use connect_protocol::{Artefact, Denial, DenialKind};
+use connect_protocol::{Artefact, Denial, DenialKind, RESUME_PATCH, RESUME_STATE};
 use sha2::{Digest, Sha256};
 
 use crate::journal::{Events, folder, one_line};
@@ -16,10 +16,27 @@ use crate::secrets;
 pub const SUMMARY: &str = "summary.md";
 pub const QUESTION: &str = "question.md";
 pub const VERDICT: &str = "verdict";
-/// Only ever the daemon's own.
+/// An agent's checklist of what is done.
+pub const PROGRESS: &str = "progress.md";
 pub const PATCH: &str = "diff.patch";
+/// Only ever the daemon's.
+const OWN: [&str; 3] = [PATCH, RESUME_PATCH, RESUME_STATE];
+/// Starts a question that is left in the code.
+pub const MARKER: &str = "TODO-JNSP";
 
 const MAX_FILES: usize = 1000;
+
+/// The question that follows a [`MARKER`] in a line of code. One in quotes only speaks of markers.
+pub fn open_question(line: &str) -> Option<&str> {
+    let (before, after) = line.split_once(MARKER)?;
+    let mut question = after.trim_start().strip_prefix(':')?.trim();
+    for closer in ["*/", "-->", "\"\"\"", "'''"] {
+        question = question.strip_suffix(closer).unwrap_or(question).trim_end();
+    }
+    let is_quoted =
+        before.ends_with(['`', '"', '\'']) && !before.ends_with("\"\"\"") && !before.ends_with("'''");
+    (!is_quoted && !question.is_empty()).then_some(question)
+}
 
 /// An attempt's artefacts so far.
 #[derive(Debug, Clone)]
@@ -41,7 +58,9 @@ impl Artefacts {
         files.sort_by_key(|(path, bytes)| (![QUESTION, VERDICT, SUMMARY].contains(&path.as_str()), *bytes));
         let mut room = limit.0;
         for (path, bytes) in files {
-            if path.as_str().split('/').next() == Some(PATCH) || path.as_str().starts_with("summary.md/") {
+            if path.as_str().split('/').next().is_some_and(|top| OWN.contains(&top))
+                || path.as_str().starts_with("summary.md/")
+            {
                 skip(path.as_str(), "connectd writes a file of that name itself; use another");
             } else if secrets::masker().text(path.as_str()) != path.as_str() {
                 skip(path.as_str(), "its name holds a secret");
@@ -78,14 +97,38 @@ impl Artefacts {
         Ok(())
     }
 
+    /// Stores a file of the daemon's, in place of whatever the phase left under that name.
+    pub fn put(&mut self, name: &str, text: &str) -> io::Result<()> {
+        self.discard(name)?;
+        self.add(name, text.as_bytes())
+    }
+
+    pub fn discard(&mut self, name: &str) -> io::Result<()> {
+        self.list.retain(|artefact| !Path::new(artefact.path.as_str()).starts_with(name));
+        match self.folder.join(name) {
+            path if path.is_dir() => fs::remove_dir_all(path),
+            path if path.exists() => fs::remove_file(path),
+            _ => Ok(()),
+        }
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.list.iter().any(|artefact| artefact.path.as_str() == name)
     }
 
     /// The start of an artefact, as text.
     pub fn head(&self, name: &str) -> Option<String> {
+        self.start(name, 4096)
+    }
+
+    /// An artefact as text, up to 1 MiB of it.
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.start(name, 1 << 20)
+    }
+
+    fn start(&self, name: &str, most: u64) -> Option<String> {
         let mut bytes = Vec::new();
-        File::open(self.folder.join(name)).ok()?.take(4096).read_to_end(&mut bytes).ok()?;
+        File::open(self.folder.join(name)).ok()?.take(most).read_to_end(&mut bytes).ok()?;
         Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }
 

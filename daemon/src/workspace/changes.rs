@@ -53,18 +53,7 @@ pub async fn of(
         changes.large_files = lfs::take(staged, staging, &names).await?;
     }
     (changes.tree, changes.refused) = tree_of(staged, &changes.before, found, &names).await?;
-
-    let arguments = [
-        "diff-tree",
-        "-r",
-        "-z",
-        "--name-only",
-        "--no-renames",
-        changes.before.as_str(),
-        changes.tree.as_str(),
-    ];
-    changes.paths =
-        records(&changes.git.run(&arguments).await?).map(|name| OsStr::from_bytes(name).into()).collect();
+    changes.list_paths().await?;
     Ok(changes)
 }
 
@@ -123,6 +112,18 @@ async fn tree_of(
 }
 
 impl Changes {
+    pub(super) async fn list_paths(&mut self) -> Result<(), Error> {
+        let (before, after) = (self.before.as_str(), self.tree.as_str());
+        let printed =
+            self.git.run(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after]).await?;
+        self.paths = records(&printed).map(|name| OsStr::from_bytes(name).into()).collect();
+        Ok(())
+    }
+
+    pub fn tree(&self) -> &Oid {
+        &self.tree
+    }
+
     /// A patch that `git apply` takes, in a file that has no name.
     pub async fn patch(&self) -> Result<File, Error> {
         let mut file = tempfile::tempfile_in(self.git.folder())?;

@@ -83,7 +83,7 @@ impl Workspace {
             merging: self.merge.as_ref().map(|_| &self.base_tip),
             ..ScratchGit::detached(
                 &self.source.mirror,
-                self.tip.as_ref().map(|_| self.source.git.objects()),
+                self.tip.as_ref().or(self.resumed.as_ref()).map(|_| self.source.git.objects()),
                 self.start(),
             )
         };
@@ -93,7 +93,7 @@ impl Workspace {
             read_only,
             source: &self.source,
             path: Path::new(""),
-            commit: self.content(),
+            commit: self.laid_out(),
             shared,
         };
         self.lay_out_all(plan, scratch_git, self.merge.as_ref().map(|merge| merge.stages.as_slice())).await
@@ -171,7 +171,13 @@ impl Workspace {
                 Some(all) => all.in_submodules.extend(changes.paths.iter().map(|path| part.path.join(path))),
             }
         }
-        Ok(all.expect("a layout has the repository itself"))
+        let mut changes = all.expect("a layout has the repository itself");
+        if self.resumed.is_some() {
+            // What was resumed is checked and published as this attempt's own.
+            changes.before = self.content().clone();
+            changes.list_paths().await?;
+        }
+        Ok(changes)
     }
 }
 

@@ -5,12 +5,14 @@ mod baseline;
 mod changes;
 mod checkout;
 mod error;
+mod files;
 mod git;
 mod layout;
 mod lfs;
 mod merge;
 mod mirror;
 mod remote;
+mod resume;
 mod scan;
 mod scratch_git;
 mod snapshot;
@@ -23,6 +25,7 @@ use connect_protocol::ReasonCode;
 
 pub use self::changes::Changes;
 pub use self::error::Error;
+pub use self::files::{Files, Text, tidy};
 pub use self::git::Oid;
 pub use self::layout::{Layout, Warm};
 use self::merge::Merge;
@@ -52,6 +55,8 @@ pub struct Workspace {
     /// Where the run's branch was when the attempt began; `None` if it did not exist.
     tip: Option<Oid>,
     merge: Option<Merge>,
+    /// Has an earlier attempt's unpublished changes. It is laid out, and never pushed.
+    resumed: Option<Oid>,
 }
 
 impl Workspace {
@@ -83,7 +88,7 @@ impl Workspace {
             listing.default_branch().and_then(|name| Some((name.clone(), listing.tip(&name)?.clone())));
         let (source, tip) =
             (Source::open(host, remote, &base_tip).await?, listing.tip(branch.name()).cloned());
-        Ok(Self { source, base, base_tip, default, branch: branch.clone(), tip, merge: None })
+        Ok(Self { source, base, base_tip, default, branch: branch.clone(), tip, merge: None, resumed: None })
     }
 
     pub async fn fetch(&mut self) -> Result<(), Error> {
@@ -121,6 +126,11 @@ impl Workspace {
     }
 
     /// The commit whose files the phase gets.
+    pub fn laid_out(&self) -> &Oid {
+        self.resumed.as_ref().unwrap_or(self.content())
+    }
+
+    /// The commit that the attempt's changes are measured from.
     pub fn content(&self) -> &Oid {
         self.merge.as_ref().map_or(self.start(), |merge| &merge.commit)
     }

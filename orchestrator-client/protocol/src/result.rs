@@ -3,10 +3,17 @@
 use std::fmt;
 use std::ops::AddAssign;
 
-use connect_policy::{ArtefactPath, BranchName};
+use connect_policy::{ArtefactPath, BranchName, Id};
 use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+/// Where an unfinished attempt's work stands. An artefact of that attempt, and a file in the next one's inbox.
+pub const RESUME_STATE: &str = "resume.md";
+/// The changes that it did not publish. It travels as [`RESUME_STATE`] does.
+pub const RESUME_PATCH: &str = "resume.patch";
+/// In an inbox: the ids of the stop points that a person has approved, one on each line.
+pub const APPROVED_STOPS: &str = "approved-stops.txt";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AttemptResult {
@@ -29,6 +36,25 @@ pub struct AttemptResult {
     /// The address of the pull request that a delivering phase opened or updated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<String>,
+    /// The stop points that hold the attempt, when its outcome is `needs_input` because of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stop_points: Vec<StopReached>,
+    /// Each sub-agent's part of `usage`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sub_agents: Vec<SubAgent>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct StopReached {
+    /// The same for as long as the stop point's wording is.
+    pub id: Id,
+    pub irreversible: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SubAgent {
+    pub name: String,
+    pub usage: Usage,
 }
 
 impl AttemptResult {
@@ -46,6 +72,8 @@ impl AttemptResult {
             denials: Vec::new(),
             discarded: Vec::new(),
             pull_request: None,
+            stop_points: Vec::new(),
+            sub_agents: Vec::new(),
         }
     }
 }
@@ -91,8 +119,12 @@ pub enum ReasonCode {
     Conflict,
     /// A path outside the phase's `scope` changed.
     Scope,
-    /// A file that the phase `requires` is missing.
+    /// Something that the phase `requires` does not hold.
     Requires,
+    /// What cannot be cut from the prompt exceeds `context_budget`.
+    Context,
+    /// The plan is unsound, or the code cannot be traced to its spec.
+    Gate,
     Cancelled,
     /// The model's provider failed or is not set up.
     Provider,

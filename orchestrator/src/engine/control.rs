@@ -39,6 +39,10 @@ impl Turn<'_> {
         match hold {
             Hold::Before => self.queue(),
             Hold::Question => self.again("Approved."),
+            Hold::Stop(points) => {
+                self.run.approved_stops.extend(points);
+                self.queue();
+            }
             Hold::After { verdict } => self.follow_verdict(verdict.as_deref()),
             Hold::Verdict => self.follow_verdict(Some(APPROVED)),
             Hold::Exhausted { .. } => {
@@ -58,9 +62,10 @@ impl Turn<'_> {
         match hold {
             Hold::Verdict => match self.design.on_verdict(self.run.at.phase, Some(text.trim())) {
                 Some(route) => self.follow(route),
-                None => self.again(text),
+                None => self.send_back(text),
             },
-            Hold::Question | Hold::Scope | Hold::After { .. } => self.again(text),
+            Hold::Question | Hold::Stop(_) => self.again(text),
+            Hold::Scope | Hold::After { .. } => self.send_back(text),
             Hold::Exhausted { target } => {
                 self.run.answer = Some(text.to_owned());
                 self.enter(target);
@@ -68,6 +73,12 @@ impl Turn<'_> {
             Hold::Before | Hold::List | Hold::Stranded => return Err(waits(why)),
         }
         Ok(())
+    }
+
+    fn send_back(&mut self, answer: &str) {
+        if self.reprompt(self.run.at.phase) {
+            self.again(answer);
+        }
     }
 
     /// Runs the phase once more. It starts fresh, so it needs its earlier answers too.
@@ -90,8 +101,11 @@ impl Turn<'_> {
             return Ok(());
         }
         self.run.visits.clear();
+        self.run.reprompts = 0;
+        self.run.spend_approvals();
         if named.is_some() {
-            (self.run.answer, self.run.failure) = (None, None);
+            (self.run.answer, self.run.failure, self.run.resume) = (None, None, None);
+            self.run.approved_stops.clear();
         }
         self.enter(named.map_or(self.run.at, |phase| Position { phase, item: 0 }));
         Ok(())

@@ -1,10 +1,10 @@
 //! What goes into the engine, and what comes out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use connect_policy::{ArtefactPath, BranchName, Id, PhaseName, Usd};
 use connect_protocol::runs::Control;
-use connect_protocol::{Outcome, Reason};
+use connect_protocol::{Outcome, Reason, StopReached};
 use serde::{Deserialize, Serialize};
 
 /// The items of a `for_each` artefact, or why it has none.
@@ -54,6 +54,10 @@ pub struct Finish {
     pub interrupted: bool,
     pub verdict: Option<String>,
     pub question: Option<String>,
+    /// What holds the attempt, if it is not a question of its own.
+    pub stop_points: Vec<StopReached>,
+    /// Whether it left its work so far for the next attempt.
+    pub resumable: bool,
     pub cost: Usd,
     pub base: Option<BranchName>,
     pub branch: Option<BranchName>,
@@ -82,4 +86,7 @@ pub struct Inputs {
     pub item: Option<String>,
     pub answer: Option<String>,
     pub failure: Option<Id>,
+    /// The attempt whose unfinished work this one continues.
+    pub resume: Option<Id>,
+    pub approved_stops: BTreeSet<Id>,
 }

@@ -7,7 +7,7 @@ use super::{Hold, Position, Turn};
 
 impl Turn<'_> {
     pub(super) fn completed(&mut self, verdict: Option<String>) {
-        (self.run.answer, self.run.failure) = (None, None);
+        (self.run.answer, self.run.failure, self.run.resume) = (None, None, None);
         if self.design.phases[self.run.at.phase].approval == Some(Approval::After) {
             let why = format!("`{}` is done and needs approval; approve, answer or reject", self.run.phase);
             return self.hold(Hold::After { verdict }, why);
@@ -47,8 +47,11 @@ impl Turn<'_> {
     pub(super) fn follow(&mut self, route: Route) {
         let from = self.run.at;
         let Some(target) = self.destination(route) else { return self.end(Status::Shipped, None) };
-        // Going back from a phase that can have no further visit would only spend money on the way to it.
         let looping = self.design.goes_back(from.phase, route);
+        if looping && !self.reprompt(target.phase) {
+            return;
+        }
+        // Going back from a phase that can have no further visit would only spend money on the way to it.
         let Some(spent) =
             [target].into_iter().chain(looping.then_some(from)).find(|at| self.is_exhausted(*at))
         else {
@@ -59,6 +62,21 @@ impl Turn<'_> {
             "`{name}` has used its `max_visits`; answer for one more round, approve to go on, or reject"
         );
         self.hold(Hold::Exhausted { target }, why);
+    }
+
+    /// Counts work being sent back to `phase`, and stops the run if that is once too often.
+    pub(super) fn reprompt(&mut self, phase: usize) -> bool {
+        let is_model = self.design.phases[phase].model.is_some();
+        self.run.reprompts = self.run.reprompts.saturating_add(is_model.into());
+        let Some(most) = self.design.max_reprompts.filter(|most| self.run.reprompts > *most) else {
+            return true;
+        };
+        let why = format!(
+            "`{}` needs more re-prompts than the design's {most}; split the spec into smaller ones, and start a run for each",
+            self.design.phases[phase].name
+        );
+        self.end(Status::Stopped, Some(why));
+        false
     }
 
     /// `None` is the end of the run.
@@ -86,6 +104,7 @@ impl Turn<'_> {
         let at = Position { phase: index, ..at };
         let (phase, key) = (&self.design.phases[index], self.visit_key(at));
         let run = &mut *self.run;
+        run.resume.take_if(|_| run.at != at);
         (run.at, run.phase, run.failures, run.losses) = (at, phase.name.clone(), 0, 0);
         if let Some(path) = &phase.for_each
             && let Err(why) = run.list(path)

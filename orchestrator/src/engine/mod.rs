@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use connect_policy::{ArtefactPath, BranchName, Design, Id, PhaseName, Usd};
 use connect_protocol::runs::Status;
-use connect_protocol::{Outcome, ReasonCode};
+use connect_protocol::{Outcome, ReasonCode, StopReached};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +45,11 @@ pub struct Run {
     answer: Option<String>,
     /// The attempt whose failure led here.
     failure: Option<Id>,
+    /// The latest attempt to leave unfinished work at this position.
+    resume: Option<Id>,
+    approved_stops: Vec<StopReached>,
+    /// How often work has been sent back to a model.
+    reprompts: u8,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +71,7 @@ enum Stage {
 #[serde(rename_all = "snake_case")]
 enum Hold {
     Question,
+    Stop(Vec<StopReached>),
     Scope,
     Before,
     After {
@@ -106,6 +112,9 @@ impl Run {
             losses: 0,
             answer: None,
             failure: None,
+            resume: None,
+            approved_stops: Vec::new(),
+            reprompts: 0,
         };
         let mut turn = Turn { design, run: &mut run, commands: Vec::new() };
         turn.enter(at);
@@ -150,6 +159,11 @@ impl Run {
         self.carried.branch.as_ref()
     }
 
+    /// The attempt may have done what cannot be undone, so no other may without a new approval.
+    fn spend_approvals(&mut self) {
+        self.approved_stops.retain(|stop| !stop.irreversible);
+    }
+
     fn awaits(&self, attempt: &Id) -> bool {
         matches!(&self.stage, Stage::Attempting(current) if current == attempt)
     }
@@ -173,8 +187,15 @@ impl Turn<'_> {
         if !run.awaits(&finish.attempt) {
             return;
         }
+        if finish.resumable {
+            run.resume = Some(finish.attempt.clone());
+        }
         if finish.interrupted {
             return self.lost();
+        }
+        let is_stopped = finish.outcome == Outcome::NeedsInput && !finish.stop_points.is_empty();
+        if !is_stopped {
+            run.spend_approvals();
         }
         run.losses = 0;
         run.carried.artefacts.insert(run.phase.clone(), finish.attempt.clone());
@@ -185,17 +206,28 @@ impl Turn<'_> {
             Outcome::Completed => self.completed(finish.verdict.clone()),
             Outcome::NeedsInput => {
                 let question = finish.question.as_deref().unwrap_or("see its artefacts");
+                if is_stopped {
+                    let why =
+                        format!("`{phase}` has reached a stop point; approve, answer or reject. {question}");
+                    return self.hold(Hold::Stop(finish.stop_points.clone()), why);
+                }
                 self.hold(Hold::Question, format!("`{phase}` asks: {question}"));
             }
             Outcome::Failed if code == Some(ReasonCode::Scope) => {
                 self.run.failure = Some(finish.attempt.clone());
                 self.hold(Hold::Scope, format!("`{phase}` left its scope: {message}; answer or reject"));
             }
+            // Nothing would be different for a second try.
+            Outcome::Failed if matches!(code, Some(ReasonCode::Requires | ReasonCode::Context)) => {
+                self.run.failures = u8::MAX;
+                self.failed(&finish.attempt, message);
+            }
             Outcome::Failed => self.failed(&finish.attempt, message),
         }
     }
 
     fn lost(&mut self) {
+        self.run.spend_approvals();
         self.run.losses += 1;
         if self.run.losses < MAX_LOSSES {
             return self.queue();
@@ -216,6 +248,8 @@ impl Turn<'_> {
             item: list.and_then(|list| list.get(run.at.item).cloned()),
             answer: run.answer.clone(),
             failure: run.failure.clone(),
+            resume: run.resume.clone(),
+            approved_stops: run.approved_stops.iter().map(|stop| stop.id.clone()).collect(),
         };
         run.stage = Stage::Attempting(attempt.clone());
         self.commands.push(Command::Queue { attempt, number: run.attempts, phase: run.at.phase, inputs });

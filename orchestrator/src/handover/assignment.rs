@@ -4,6 +4,7 @@ use connect_client::archive::Source;
 use connect_policy::{Id, Usd};
 use connect_protocol::runs::RunSummary;
 use connect_protocol::work::{Assignment, Delivery};
+use connect_protocol::{APPROVED_STOPS, RESUME_PATCH, RESUME_STATE};
 
 use crate::app::App;
 use crate::error::{Error, Result};
@@ -68,16 +69,24 @@ pub async fn inbox(app: &App, attempt: &Held) -> Result<Vec<(String, Source)>> {
         Some(failed) => Some(failure(app, &attempt.run, failed).await?),
         None => None,
     };
+    let approved: String = inputs.approved_stops.iter().map(|id| format!("{id}\n")).collect();
     let texts = [
         ("task.md", Some(task)),
         ("answer.md", inputs.answer),
         ("item.md", inputs.item),
         ("failure.md", failure),
+        (APPROVED_STOPS, Some(approved).filter(|ids| !ids.is_empty())),
     ];
     let mut files: Vec<_> =
         texts.into_iter().filter_map(|(name, text)| Some((name.to_owned(), Source::Text(text?)))).collect();
     for (phase, latest) in &inputs.artefacts {
         files.extend(app.blobs.sources(latest, &format!("{phase}/")).await?);
+    }
+    if let Some(unfinished) = &inputs.resume {
+        let left = app.blobs.sources(unfinished, "").await?;
+        files.extend(
+            left.into_iter().filter(|(name, _)| [RESUME_STATE, RESUME_PATCH].contains(&name.as_str())),
+        );
     }
     Ok(files)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use connect_policy::{ArtefactPath, Design, Usd};
 use connect_protocol::work::Report;
-use connect_protocol::{Outcome, Reason};
+use connect_protocol::{Outcome, RESUME_STATE, Reason};
 use serde_json::Value;
 
 use crate::app::App;
@@ -35,6 +35,8 @@ pub async fn accept(app: &App, attempt: &Held, device: &Member, report: &Report)
         interrupted: report.interrupted,
         verdict: result.verdict.as_deref().map(|verdict| one_line(verdict, 100)),
         question: question.map(|text| shortened(&String::from_utf8_lossy(&text), QUESTION_LENGTH)),
+        stop_points: result.stop_points.iter().take(200).cloned().collect(),
+        resumable: result.artefacts.iter().any(|file| file.path.as_str() == RESUME_STATE),
         cost,
         base: result.base.clone(),
         branch: result.branch.clone(),

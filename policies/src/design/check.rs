@@ -48,6 +48,14 @@ fn in_phase(design: &Design, at: usize) -> Vec<String> {
             mistake("`for_each` must be PHASE/FILE, an artefact of an earlier phase");
         }
     }
+    if phase.scope_from.is_some() && phase.for_each.is_none() {
+        mistake("`scope_from` names a field of an item, so it needs `for_each`");
+    }
+    for required in phase.requires.iter().flat_map(|requirement| &requirement.phase) {
+        if design.index(required.as_str()).is_none() {
+            mistake(&format!("`requires` names the unknown phase `{required}`"));
+        }
+    }
     if phase.on_event.is_some_and(|trigger| design.entry_for(trigger) != Some(at)) {
         mistake("an earlier phase has the same `on_event`; keep it on one");
     }

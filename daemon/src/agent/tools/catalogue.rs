@@ -133,7 +133,14 @@ pub const ALL: &[Definition] = &[
         grant: None,
         description: "End your work.",
         required: &[Parameter("summary", Text, "What you did and found, in Markdown")],
-        optional: &[Parameter("verdict", Text, "One word, if your instructions ask for a verdict")],
+        optional: &[
+            Parameter("verdict", Text, "One word, if your instructions ask for a verdict"),
+            Parameter(
+                "decisions",
+                Words,
+                "For a sub-agent: each choice that you made where the task was silent",
+            ),
+        ],
     },
 ];
 

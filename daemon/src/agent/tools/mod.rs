@@ -25,7 +25,7 @@ pub enum Action {
     Shell(Shell),
     Job(Attend),
     Delegate { task: String, tools: BTreeSet<Tool> },
-    End(Ending),
+    End { ending: Ending, decisions: Vec<String> },
 }
 
 pub enum Rejection {
@@ -40,6 +40,11 @@ impl Toolbox {
 
     pub fn offered(&self) -> impl Iterator<Item = &'static Definition> {
         ALL.iter().filter(|tool| tool.grant.is_none_or(|grant| self.0.contains(&grant)))
+    }
+
+    /// About what the model is sent to learn of its tools.
+    pub fn described(&self) -> String {
+        self.offered().map(|tool| format!("{} {} {}\n", tool.name, tool.description, tool.schema())).collect()
     }
 
     pub fn names(&self) -> Vec<&'static str> {
@@ -107,7 +112,7 @@ impl Toolbox {
             "write_artefact" => {
                 Action::File(FileCall::Write { path: in_outbox(&path)?, content: string("content") })
             }
-            "ask" => Action::End(Ending::Asked(filled("question")?)),
+            "ask" => Action::End { ending: Ending::Asked(filled("question")?), decisions: Vec::new() },
             _ => {
                 let verdict = optional("verdict").map(|word| word.trim().to_owned());
                 if verdict.as_deref().is_some_and(|word| !is_verdict(word)) {
@@ -115,7 +120,10 @@ impl Toolbox {
                         "`verdict` must be one word, such as changes_requested".into(),
                     ));
                 }
-                Action::End(Ending::Finished { summary: filled("summary")?, verdict })
+                let decisions = Option::<Vec<String>>::deserialize(&arguments["decisions"])
+                    .map_err(|_| Rejection::Malformed("`decisions` must be a list of strings".into()))?;
+                let ending = Ending::Finished { summary: filled("summary")?, verdict };
+                Action::End { ending, decisions: decisions.unwrap_or_default() }
             }
         })
     }

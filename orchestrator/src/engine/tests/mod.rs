@@ -29,6 +29,8 @@ fn finish(attempt: &Id, outcome: Outcome) -> Finish {
         interrupted: false,
         verdict: None,
         question: None,
+        stop_points: Vec::new(),
+        resumable: false,
         cost: Usd::default(),
         base: None,
         branch: None,
