@@ -45,10 +45,14 @@ impl Briefing {
         if !is_outside {
             parts.push(Part::fixed(Layer::System, "tools", Toolbox::new(grant.tools.clone()).described()));
         }
-        parts.sort_by_key(|part| part.layer);
-        // A file that is listed twice is shown once.
+        // A file that is listed twice is shown once, and as the base has it if that is one of the two.
+        let is_rule = |part: &Part| part.shared || part.layer != Layer::Task;
+        let ruling: HashSet<_> =
+            parts.iter().filter(|part| is_rule(part)).map(|part| part.name.clone()).collect();
+        parts.retain(|part| is_rule(part) || !ruling.contains(&part.name));
         let mut seen = HashSet::new();
-        parts.retain(|part| seen.insert(part.name.clone()) || part.shared);
+        parts.retain(|part| seen.insert((part.layer, part.name.clone())));
+        parts.sort_by_key(|part| part.layer);
         context::fit(&mut parts, grant.context_budget as usize)?;
         Ok(Self { parts, rules })
     }

@@ -38,7 +38,7 @@ pub struct Arguments {
     /// The task, which the phase finds at /inbox/task.md
     #[arg(long, value_name = "FILE")]
     task: Option<PathBuf>,
-    /// More files for /inbox, such as an answer.md, or an earlier attempt's artefacts to resume from
+    /// More files for /inbox, such as an answer.md, or an earlier attempt's resume.md and resume.patch
     #[arg(long, value_name = "DIR")]
     inbox: Option<PathBuf>,
     /// Pass the stop point with this id

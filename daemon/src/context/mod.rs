@@ -22,7 +22,7 @@ pub fn tokens(text: &str) -> usize {
 }
 
 /// In the order of the prompt.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Layer {
     /// The system prompt and the tools' descriptions.

@@ -4,7 +4,7 @@ use connect_client::archive::Source;
 use connect_policy::{Id, Usd};
 use connect_protocol::runs::RunSummary;
 use connect_protocol::work::{Assignment, Delivery};
-use connect_protocol::{APPROVED_STOPS, RESUME_PATCH, RESUME_STATE};
+use connect_protocol::{APPROVED_STOPS, Outcome, RESUME_PATCH, RESUME_STATE};
 
 use crate::app::App;
 use crate::error::{Error, Result};
@@ -80,7 +80,13 @@ pub async fn inbox(app: &App, attempt: &Held) -> Result<Vec<(String, Source)>> {
     let mut files: Vec<_> =
         texts.into_iter().filter_map(|(name, text)| Some((name.to_owned(), Source::Text(text?)))).collect();
     for (phase, latest) in &inputs.artefacts {
-        files.extend(app.blobs.sources(latest, &format!("{phase}/")).await?);
+        let (mut left, verdict) =
+            (app.blobs.sources(latest, &format!("{phase}/")).await?, format!("{phase}/verdict"));
+        // A later phase may require the verdict, and one that was given on the way to a failure must not pass.
+        if left.iter().any(|(name, _)| *name == verdict) && !completed(app, &attempt.lineage, latest).await? {
+            left.retain(|(name, _)| *name != verdict);
+        }
+        files.extend(left);
     }
     if let Some(unfinished) = &inputs.resume {
         let left = app.blobs.sources(unfinished, "").await?;
@@ -89,6 +95,11 @@ pub async fn inbox(app: &App, attempt: &Held) -> Result<Vec<(String, Source)>> {
         );
     }
     Ok(files)
+}
+
+async fn completed(app: &App, lineage: &Id, attempt: &Id) -> Result<bool> {
+    let found = app.store.lineage(lineage).await?.into_iter().find(|each| each.id == *attempt);
+    Ok(found.and_then(|found| found.result).is_some_and(|result| result.outcome == Outcome::Completed))
 }
 
 async fn failure(app: &App, run: &Id, failed: &Id) -> Result<String> {

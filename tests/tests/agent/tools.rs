@@ -15,7 +15,10 @@ fn a_tool_that_was_not_granted_does_not_run() {
     ];
     let (_world, ran, results) = make_calls(&[], "", |_| {}, &calls);
     assert_eq!(ran.denied("tool"), ["shell", "edit_write", "search", "read"]);
-    assert_eq!((ran.artefact_names(), &ran.result["commit"]), (vec!["context-audit.md", "summary.md"], &json!(null)));
+    assert_eq!(
+        (ran.artefact_names(), &ran.result["commit"]),
+        (vec!["context-audit.md", "summary.md"], &json!(null))
+    );
     for result in &results {
         assert_has(result, "Your tools are: write_artefact, ask, finish.");
     }

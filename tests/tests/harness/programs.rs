@@ -214,7 +214,11 @@ fn claude_code_delegates_on_the_pinned_model_within_the_grant() {
     });
     let world = world(&provider, "claude-code");
     let ran = run(&world, "claude-code", "big-model", &["read", "delegate"], "").completed();
-    assert_eq!((ran.denied("tool"), ran.artefact_names()), (vec!["Bash"], vec!["summary.md"]), "{ran:#?}");
+    assert_eq!(
+        (ran.denied("tool"), ran.artefact_names()),
+        (vec!["Bash"], vec!["context-audit.md", "summary.md"]),
+        "{ran:#?}"
+    );
     assert!(provider.requests().iter().all(|request| request.body["model"] == "big-model"));
     assert_eq!(ran.result["usage"]["cost_usd"], provider.billed().normalize().to_string());
 }

@@ -77,7 +77,9 @@ fn context_follows_no_link_and_no_agent_rewrites_its_rules() {
         "",
     );
     world.run_with(&rewrite, &["--branch", "agent/a"]).completed();
-    world.run_with(&phase(&[], CONTEXT), &["--branch", "agent/a"]).completed();
+    world
+        .run_with(&phase(&[], &CONTEXT.replace("'src'", "'src', '*.md'")), &["--branch", "agent/a"])
+        .completed();
     let sent = first_message(&provider.requests()[0]);
     assert_has(&sent, &["Be kind.", "Its last line.", "new src/lib.py"]);
     assert!(!sent.contains("only on the host") && !sent.contains("new GUIDE.md"));

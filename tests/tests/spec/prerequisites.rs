@@ -1,3 +1,4 @@
+use connect_tests::fleet::{Fleet, step};
 use connect_tests::provider::phase;
 
 use crate::{agreeable, assert_has, assert_uncalled};
@@ -20,6 +21,22 @@ fn a_missing_file_or_verdict_calls_no_model_and_names_the_fix() {
     world.write("inbox/review/verdict", "\u{feff}Approved\r\n");
     run().completed();
     assert_eq!(provider.requests().len(), 1);
+}
+
+#[test]
+fn the_verdict_of_an_attempt_that_failed_does_not_count() {
+    let fleet = Fleet::default();
+    for (exit, status, path) in
+        [(1, "failed", "review:failed ship:failed"), (0, "shipped", "review:completed ship:completed")]
+    {
+        let review =
+            step("review", &format!("echo approved > /outbox/verdict; exit {exit}"), "on_failure = 'skip'");
+        fleet.expect(
+            &fleet.start(&[review, step("ship", "true", "requires = [{ phase = 'review' }]")]),
+            status,
+            path,
+        );
+    }
 }
 
 #[test]
