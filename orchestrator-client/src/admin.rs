@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use connect_policy::{Id, Span};
-use connect_protocol::pairing::{Decision, Device, DeviceChange, DeviceState, Enrolment, NewEnrolment};
+use connect_policy::{Id, Name, Span};
+use connect_protocol::access::{IssuedToken, NamedToken, NewSignInLink, NewToken, SignInLink};
+use connect_protocol::pairing::{Decision, Device, DeviceChange, Enrolment, NewEnrolment};
 use connect_protocol::runs::{
     Control, DesignSource, DesignVersion, Environment, FollowUp, HistoryEntry, NewRun, Page, Paging,
     RunDetail, RunFilter, RunSummary,
@@ -16,6 +17,22 @@ use crate::archive::Unpacked;
 use crate::{Client, Error, body, download, json, send};
 
 impl Client {
+    pub async fn new_token(&self, token: &NewToken) -> Result<IssuedToken, Error> {
+        self.post("tokens", token).await
+    }
+
+    pub async fn tokens(&self) -> Result<Vec<NamedToken>, Error> {
+        self.all("tokens").await
+    }
+
+    pub async fn revoke_token(&self, name: &Name) -> Result<(), Error> {
+        json(self.request(Method::DELETE, &format!("tokens/{name}"))).await
+    }
+
+    pub async fn sign_in_link(&self, run: Option<Id>) -> Result<SignInLink, Error> {
+        self.post("sign-in-links", &NewSignInLink { run }).await
+    }
+
     pub async fn new_enrolment(&self, valid_for: Span) -> Result<Enrolment, Error> {
         self.post("enrolments", &NewEnrolment { valid_for }).await
     }
@@ -28,8 +45,8 @@ impl Client {
         self.all("devices").await
     }
 
-    pub async fn change_device(&self, device: &Id, state: DeviceState) -> Result<Device, Error> {
-        json(self.request(Method::PATCH, &format!("devices/{device}")).json(&DeviceChange { state })).await
+    pub async fn change_device(&self, device: &Id, change: &DeviceChange) -> Result<Device, Error> {
+        json(self.request(Method::PATCH, &format!("devices/{device}")).json(change)).await
     }
 
     pub async fn save_design(&self, source: String) -> Result<DesignVersion, Error> {

@@ -8,6 +8,9 @@ pub enum Error {
     Invalid(String),
     #[error("{0}")]
     Unauthenticated(&'static str),
+    /// Known, but not allowed this.
+    #[error("{0}")]
+    Forbidden(&'static str),
     #[error("{0}")]
     NotFound(String),
     /// Sound, but not in the present state.

@@ -1,6 +1,6 @@
 //! The orchestrator runs designs by handing their phases to paired machines. Start reading at `engine`.
 //!
-//! Imports go one way: `cli → server → api → {dispatch, intake, handover, notify} → {store, blobs} → engine`.
+//! Imports go one way: `cli → server → api → pages → {dispatch, intake, handover, notify} → {store, blobs} → engine`.
 
 mod api;
 mod app;
@@ -13,6 +13,7 @@ mod error;
 mod handover;
 mod intake;
 mod notify;
+mod pages;
 mod server;
 mod store;
 mod text;

@@ -1,5 +1,6 @@
 //! The types that cross the wire between `connectd` and the orchestrator, and nothing else.
 
+pub mod access;
 pub mod pairing;
 mod receipt;
 mod result;

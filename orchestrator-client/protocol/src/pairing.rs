@@ -86,6 +86,8 @@ impl std::fmt::Display for DeviceState {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct DeviceChange {
-    pub state: DeviceState,
+    pub state: Option<DeviceState>,
+    pub name: Option<Name>,
 }

@@ -68,6 +68,10 @@ pub enum Status {
 }
 
 impl Status {
+    pub fn waits_for_person(self) -> bool {
+        matches!(self, Self::NeedsInput | Self::Paused)
+    }
+
     pub fn has_ended(self) -> bool {
         matches!(self, Self::Shipped | Self::Failed | Self::Stopped)
     }
@@ -136,7 +140,7 @@ pub struct HistoryEntry {
     pub number: u32,
     #[schemars(with = "String")]
     pub at: Timestamp,
-    /// `admin`, `device:ID`, `forge:LOGIN` or `orchestrator`.
+    /// A token's name, `device:ID`, `forge:LOGIN` or `orchestrator`.
     pub by: String,
     pub event: serde_json::Value,
 }
@@ -163,6 +167,11 @@ pub struct Paging {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct RunFilter {
     pub status: Option<Status>,
+    /// Only runs that need input or are paused; or only the others.
+    pub waiting: Option<bool>,
+    pub design: Option<Name>,
+    /// Part of a run's title, repository or id.
+    pub search: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -1,30 +1,23 @@
-//! Who is calling. The admin's token and a device's open different doors, and never each other's.
+//! Who is calling. A person's token and a device's open different doors, and never each other's.
 
 use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
+use connect_protocol::access::Role;
 
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::store::Member;
-use crate::token;
+use crate::store::access::Person;
+
+/// A person of either role.
+pub struct Viewer(pub Person);
 
 pub struct Admin {
     /// For the history.
     pub name: String,
-}
-
-impl Admin {
-    pub async fn check(app: &App, secret: &str) -> Result<Self> {
-        if token::sha256(secret.trim()) != app.store.admin_sha256().await? {
-            return Err(Error::Unauthenticated(
-                "that is not the admin's token; it is in the data folder's admin-token",
-            ));
-        }
-        Ok(Self { name: "admin".to_owned() })
-    }
 }
 
 /// A token that the handler judges itself.
@@ -44,11 +37,25 @@ impl FromRequestParts<Arc<App>> for Bearer {
     }
 }
 
+impl FromRequestParts<Arc<App>> for Viewer {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
+        let Bearer(secret) = Bearer::from_request_parts(parts, app).await?;
+        let why =
+            "that token is unknown or revoked; ask an admin for one, or use the data folder's admin-token";
+        app.store.person(&secret).await?.map(Self).ok_or(Error::Unauthenticated(why))
+    }
+}
+
 impl FromRequestParts<Arc<App>> for Admin {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
-        Self::check(app, &Bearer::from_request_parts(parts, app).await?.0).await
+        match Viewer::from_request_parts(parts, app).await?.0 {
+            Person { role: Role::Admin, name, .. } => Ok(Self { name }),
+            _ => Err(Error::Forbidden("this needs an admin's token, and yours is a viewer's")),
+        }
     }
 }
 

@@ -7,11 +7,11 @@ use connect_protocol::pairing::{Device, DeviceChange, DeviceState};
 use connect_protocol::runs::{Page, Paging};
 
 use super::Shared;
-use super::auth::Admin;
+use super::auth::{Admin, Viewer};
 use crate::error::Result;
 use crate::store::Member;
 
-pub async fn list(_: Admin, State(app): Shared, Query(paging): Query<Paging>) -> Result<Json<Page<Device>>> {
+pub async fn list(_: Viewer, State(app): Shared, Query(paging): Query<Paging>) -> Result<Json<Page<Device>>> {
     Ok(Json(app.store.devices(&paging).await?))
 }
 
@@ -19,10 +19,16 @@ pub async fn change(
     admin: Admin,
     State(app): Shared,
     Path(id): Path<Id>,
-    Json(DeviceChange { state }): Json<DeviceChange>,
+    Json(DeviceChange { state, name }): Json<DeviceChange>,
 ) -> Result<Json<Device>> {
-    let device = app.store.change_device(&id, state).await?;
-    tracing::info!(device = %id, %state, by = admin.name, "changed");
+    if let Some(state) = state {
+        app.store.change_device(&id, state).await?;
+    }
+    if let Some(name) = &name {
+        app.store.rename_device(&id, name).await?;
+    }
+    let device = app.store.device(&id).await?;
+    tracing::info!(device = %id, name = %device.name, state = %device.state, by = admin.name, "changed");
     Ok(Json(device))
 }
 

@@ -4,10 +4,10 @@ mod auth;
 mod devices;
 mod hooks;
 mod openapi;
-mod pages;
 mod pairing;
 mod problem;
 mod runs;
+mod tokens;
 mod work;
 
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{any, get};
 use axum::{Json, Router, middleware};
 use connect_client::archive::{self, Source};
 use connect_protocol::work::LOG_CHUNK;
@@ -24,6 +24,8 @@ use serde_json::Value;
 
 use self::openapi::{Api, Limit};
 use crate::app::App;
+use crate::error::Error;
+use crate::pages;
 
 /// The address at the other end of the connection.
 #[derive(Clone, Copy)]
@@ -45,8 +47,12 @@ fn api() -> Api {
         .route("POST /pairing/enrol", SMALL, pairing::enrol, "Trade a single-use token for a device's token")
         .route("POST /pairing/decision", SMALL, pairing::decide, "Approve or refuse a code")
         .route("POST /enrolments", SMALL, pairing::new_enrolment, "Make a single-use pairing token")
+        .route("POST /tokens", SMALL, tokens::create, "Make a named token")
+        .route("GET /tokens", SMALL, tokens::list, "List named tokens")
+        .route("DELETE /tokens/{name}", SMALL, tokens::revoke, "Revoke a named token, and end its sessions")
+        .route("POST /sign-in-links", SMALL, tokens::sign_in_link, "Make a single-use link to the pages")
         .route("GET /devices", SMALL, devices::list, "List devices")
-        .route("PATCH /devices/{id}", SMALL, devices::change, "Drain, reactivate or revoke a device")
+        .route("PATCH /devices/{id}", SMALL, devices::change, "Rename, drain, reactivate or revoke a device")
         .route("GET /device", SMALL, devices::own, "Show the calling device")
         .route("DELETE /device", SMALL, devices::unpair, "Revoke the calling device")
         .route("POST /device/token", SMALL, pairing::rotate, "Get a new token, if the present one is due")
@@ -81,9 +87,13 @@ pub fn document() -> Value {
 pub fn router(app: Arc<App>) -> Router {
     let (routes, document) = api().finish();
     routes
-        .route("/api/v1/openapi.json", get(async move |_: auth::Admin| Json(document)))
+        .route("/api/v1/openapi.json", get(async move |_: auth::Viewer| Json(document)))
+        .route(
+            "/api/{*rest}",
+            any(async || Error::NotFound("there is no such call; see openapi.json".to_owned())),
+        )
         .layer(middleware::from_fn(problem::speak_protocol))
-        .merge(pages::router())
+        .merge(pages::router(&app).layer(middleware::from_fn(problem::deadline)))
         .with_state(app)
 }
 

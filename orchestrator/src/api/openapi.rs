@@ -14,7 +14,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::auth::{Admin, Bearer};
+use super::auth::{Admin, Bearer, Viewer};
 use super::hooks::Signed;
 use super::{Tar, problem};
 use crate::app::App;
@@ -90,7 +90,8 @@ impl Api {
             "paths": self.paths,
             "components": {
                 "securitySchemes": {
-                    "admin": bearer("The content of the data folder's admin-token."),
+                    "admin": bearer("The data folder's admin-token, or a named token with the role `admin`."),
+                    "viewer": bearer("A token with the role `viewer` or `admin`."),
                     "device": bearer("What pairing returns."),
                     "enrolment": bearer("A single-use pairing token."),
                     "signature": {"type": "apiKey", "in": "header", "name": "X-Hub-Signature-256"},
@@ -142,7 +143,7 @@ macro_rules! callers {
     )*};
 }
 
-callers!(Admin => "admin", Member => "device", Bearer => "enrolment", Signed => "signature");
+callers!(Admin => "admin", Viewer => "viewer", Member => "device", Bearer => "enrolment", Signed => "signature");
 
 impl<T: JsonSchema> Argument for Query<T> {
     fn describe(operation: &mut Value, schemas: &mut SchemaGenerator) {

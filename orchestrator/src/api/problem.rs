@@ -14,11 +14,12 @@ use crate::error::Error;
 
 impl Error {
     /// The status, the word for programs, and what the caller may know.
-    pub(super) fn on_the_wire(&self) -> (StatusCode, &'static str, String) {
+    fn on_the_wire(&self) -> (StatusCode, &'static str, String) {
         let (status, code) = match self {
             Self::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid_request"),
             Self::Pairing(code, _) => (StatusCode::BAD_REQUEST, *code),
             Self::Unauthenticated(_) => (StatusCode::UNAUTHORIZED, "unauthenticated"),
+            Self::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Self::NotFound(_) => (StatusCode::NOT_FOUND, "not_found"),
             Self::Conflict(_) => (StatusCode::CONFLICT, "conflict"),
             Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),

@@ -11,7 +11,7 @@ use connect_protocol::runs::{
 };
 use connect_protocol::work::{LOG_CHUNK, LogOffset};
 
-use super::auth::Admin;
+use super::auth::{Admin, Viewer};
 use super::{Shared, Tar};
 use crate::error::Result;
 use crate::store::{Origin, Task};
@@ -25,7 +25,7 @@ pub async fn save_design(
 }
 
 pub async fn designs(
-    _: Admin,
+    _: Viewer,
     State(app): Shared,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<DesignVersion>>> {
@@ -33,14 +33,14 @@ pub async fn designs(
 }
 
 pub async fn design(
-    _: Admin,
+    _: Viewer,
     State(app): Shared,
     Path((name, version)): Path<(Name, u32)>,
 ) -> Result<Json<DesignSource>> {
     Ok(Json(DesignSource { source: app.store.design_source(&name, version).await? }))
 }
 
-pub async fn environments(_: Admin, State(app): Shared) -> Result<Json<Vec<Environment>>> {
+pub async fn environments(_: Viewer, State(app): Shared) -> Result<Json<Vec<Environment>>> {
     Ok(Json(app.store.environments().await?))
 }
 
@@ -60,7 +60,7 @@ pub async fn follow_up(
 }
 
 pub async fn list(
-    _: Admin,
+    _: Viewer,
     State(app): Shared,
     Query(filter): Query<RunFilter>,
     Query(paging): Query<Paging>,
@@ -68,12 +68,12 @@ pub async fn list(
     Ok(Json(app.store.runs(&filter, &paging).await?))
 }
 
-pub async fn show(_: Admin, State(app): Shared, Path(id): Path<Id>) -> Result<Json<RunDetail>> {
+pub async fn show(_: Viewer, State(app): Shared, Path(id): Path<Id>) -> Result<Json<RunDetail>> {
     Ok(Json(app.store.run(&id).await?))
 }
 
 pub async fn history(
-    _: Admin,
+    _: Viewer,
     State(app): Shared,
     Path(id): Path<Id>,
     Query(paging): Query<Paging>,
@@ -92,7 +92,7 @@ pub async fn control(
 }
 
 pub async fn log(
-    _: Admin,
+    _: Viewer,
     State(app): Shared,
     Path(id): Path<Id>,
     Query(from): Query<LogOffset>,
@@ -101,11 +101,11 @@ pub async fn log(
     Ok(app.blobs.read_log(&id, from.offset, LOG_CHUNK).await?.into())
 }
 
-pub async fn artefacts(_: Admin, State(app): Shared, Path(id): Path<Id>) -> Result<Tar> {
+pub async fn artefacts(_: Viewer, State(app): Shared, Path(id): Path<Id>) -> Result<Tar> {
     app.store.check_attempt(&id).await?;
     Ok(Tar(app.blobs.sources(&id, "").await?))
 }
 
-pub async fn receipt(_: Admin, State(app): Shared, Path(id): Path<Id>) -> Result<Json<Receipt>> {
+pub async fn receipt(_: Viewer, State(app): Shared, Path(id): Path<Id>) -> Result<Json<Receipt>> {
     Ok(Json(app.store.receipt(&id).await?))
 }

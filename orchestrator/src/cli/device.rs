@@ -1,7 +1,7 @@
 //! `connect-orchestrator device`
 
-use connect_policy::Id;
-use connect_protocol::pairing::{Decision, Device, DeviceState};
+use connect_policy::{Id, Name};
+use connect_protocol::pairing::{Decision, Device, DeviceChange, DeviceState};
 
 use super::{client, print};
 
@@ -14,6 +14,8 @@ pub enum Command {
     },
     /// Approve the code that `connectd pair` shows, as /connect does
     Approve { code: String },
+    /// Change what a device is called here
+    Rename { id: Id, name: Name },
     /// Give a device no more work; what it has, it finishes
     Drain { id: Id },
     /// Give a drained device work again
@@ -24,7 +26,7 @@ pub enum Command {
 
 pub async fn run(command: Command) -> anyhow::Result<()> {
     let client = client()?;
-    let (id, state) = match command {
+    let (id, state, name) = match command {
         Command::List { json: true } => return print::json(&client.devices().await?),
         Command::List { json: false } => {
             let head = ["DEVICE", "NAME", "STATE", "ONLINE", "SLOTS USED", "VERSION", "LABELS"];
@@ -34,11 +36,12 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
             client.decide_pairing(&Decision { user_code: code, approve: true }).await?;
             return say!("approved");
         }
-        Command::Drain { id } => (id, DeviceState::Draining),
-        Command::Resume { id } => (id, DeviceState::Active),
-        Command::Revoke { id } => (id, DeviceState::Revoked),
+        Command::Rename { id, name } => (id, None, Some(name)),
+        Command::Drain { id } => (id, Some(DeviceState::Draining), None),
+        Command::Resume { id } => (id, Some(DeviceState::Active), None),
+        Command::Revoke { id } => (id, Some(DeviceState::Revoked), None),
     };
-    let device = client.change_device(&id, state).await?;
+    let device = client.change_device(&id, &DeviceChange { state, name }).await?;
     say!("{} is {}", device.name, device.state)
 }
 

@@ -1,18 +1,15 @@
 //! Reading runs on a terminal.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use connect_client::Client;
-use connect_policy::{Id, Span};
-use connect_protocol::runs::{Attempt, AttemptState, Paging, RunFilter, RunSummary, Status};
+use connect_policy::Id;
+use connect_protocol::runs::{Attempt, AttemptState, HistoryEntry, Paging, RunFilter, RunSummary};
+use serde_json::json;
 
 use super::print::{self, or_dash};
-
-const POLL: Duration = Duration::from_millis(200);
 
 pub fn headline(run: &RunSummary) -> anyhow::Result<()> {
     // Indented, so that an agent's question cannot pass for lines of ours.
@@ -29,6 +26,7 @@ pub async fn show(client: &Client, id: &Id, json: bool) -> anyhow::Result<()> {
     say!("{}  {}", run.id, run.title)?;
     headline(run)?;
     say!("\ndesign        {} version {}", run.design.name, run.design.version)?;
+    say!("page          {}/runs/{}", client.base(), run.id)?;
     say!("repository    {}", run.repository)?;
     say!("branch        {}", or_dash(run.branch.as_ref()))?;
     say!("pull request  {}", or_dash(run.pull_request.as_ref()))?;
@@ -54,15 +52,22 @@ fn attempt_row(attempt: &Attempt) -> [String; 6] {
     row![attempt.id, attempt.phase, outcome, result.usage.cost_usd, commit, note.map_or("", String::as_str)]
 }
 
-pub async fn list(client: &Client, status: Option<Status>, limit: usize, json: bool) -> anyhow::Result<()> {
-    let (mut runs, mut after) = (Vec::new(), None);
-    while runs.len() < limit {
-        let paging = Paging { after, limit: u32::try_from((limit - runs.len()).min(200)).ok() };
-        let page = client.runs(&RunFilter { status }, &paging).await?;
-        runs.extend(page.items);
-        let Some(next) = page.next else { break };
-        after = Some(next);
+pub async fn list(client: &Client, mut filter: RunFilter, limit: usize, json: bool) -> anyhow::Result<()> {
+    let mut runs = Vec::new();
+    for waiting in [true, false] {
+        let mut after = None;
+        filter.waiting = Some(waiting);
+        while runs.len() < limit {
+            let paging = Paging { after, limit: u32::try_from((limit - runs.len()).min(200)).ok() };
+            let page = client.runs(&filter, &paging).await?;
+            runs.extend(page.items);
+            let Some(next) = page.next else { break };
+            after = Some(next);
+        }
     }
+    // One that stopped waiting between the two questions came twice.
+    let mut seen = BTreeSet::new();
+    runs.retain(|run| seen.insert(run.id.clone()));
     if json {
         return print::json(&runs);
     }
@@ -76,81 +81,44 @@ pub async fn history(client: &Client, id: &Id, json: bool) -> anyhow::Result<()>
     if json {
         return print::json(&history);
     }
-    let rows = history.iter().map(|entry| {
-        let keys = ["kind", "action", "attempt", "outcome", "verdict", "from", "text", "why"];
-        let words: Vec<_> = keys.iter().filter_map(|key| entry.event[key].as_str()).collect();
-        row![entry.at.strftime("%F %T"), entry.by, words.join(" ")]
-    });
+    let rows = history.iter().map(|entry| row![entry.at.strftime("%F %T"), entry.by, event_words(entry)]);
     print::table(["TIME (UTC)", "BY", "EVENT"], rows)
 }
 
-pub async fn wait(client: &Client, id: &Id, timeout: Option<Span>) -> anyhow::Result<ExitCode> {
-    let start = Instant::now();
-    loop {
-        let run = client.run(id).await?.run;
-        let code = match run.status {
-            Status::Shipped => 0,
-            Status::Failed | Status::Stopped => 1,
-            Status::NeedsInput | Status::Paused => 3,
-            Status::Running if timeout.is_some_and(|timeout| start.elapsed() > timeout.0) => 4,
-            Status::Running => {
-                tokio::time::sleep(POLL).await;
-                continue;
-            }
-        };
-        headline(&run)?;
-        return Ok(code.into());
-    }
+pub fn event_words(entry: &HistoryEntry) -> String {
+    let keys = ["kind", "action", "attempt", "outcome", "verdict", "from", "text", "why"];
+    keys.iter().filter_map(|key| entry.event[key].as_str()).collect::<Vec<_>>().join(" ")
 }
 
-pub async fn logs(client: &Client, id: &Id, follow: bool) -> anyhow::Result<()> {
-    // `None` once an attempt's log is complete.
-    let mut offsets: HashMap<Id, Option<u64>> = HashMap::new();
-    loop {
-        let detail = client.run(id).await?;
-        for attempt in detail.attempts.iter().filter(|attempt| attempt.state != AttemptState::Queued) {
-            if !offsets.contains_key(&attempt.id) {
-                say!("==> {} ({})", attempt.phase, attempt.id)?;
-            }
-            let offset = offsets.entry(attempt.id.clone()).or_insert(Some(0));
-            if let Some(from) = *offset {
-                *offset =
-                    Some(print_log(client, &attempt.id, from).await?).filter(|_| attempt.result.is_none());
-            }
-        }
-        if !follow || detail.run.status != Status::Running {
-            return Ok(());
-        }
-        tokio::time::sleep(POLL).await;
-    }
-}
-
-/// Returns where to go on.
-async fn print_log(client: &Client, attempt: &Id, mut offset: u64) -> anyhow::Result<u64> {
-    loop {
-        let bytes = client.log(attempt, offset).await?;
-        // A character that the end of a piece has cut is read again with the next.
-        let whole = bytes.len() - bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-        if whole == 0 {
-            return Ok(offset);
-        }
-        print::text(&String::from_utf8_lossy(&bytes[..whole]))?;
-        offset += whole as u64;
-    }
-}
-
-pub async fn artefacts(client: &Client, id: &Id, out: &Path) -> anyhow::Result<()> {
+pub async fn artefacts(
+    client: &Client,
+    id: &Id,
+    only: Option<&Id>,
+    out: &Path,
+    json: bool,
+) -> anyhow::Result<()> {
     let detail = client.run(id).await?;
-    let finished = detail.attempts.iter().filter(|attempt| attempt.state == AttemptState::Finished);
-    let latest: BTreeMap<_, _> = finished.map(|attempt| (&attempt.phase, attempt)).collect();
+    let wanted =
+        |attempt: &&Attempt| only.map_or(attempt.state == AttemptState::Finished, |id| *id == attempt.id);
+    let latest: BTreeMap<_, _> =
+        detail.attempts.iter().filter(wanted).map(|attempt| (&attempt.phase, attempt)).collect();
+    ensure!(only.is_none() || !latest.is_empty(), "the run has no such attempt; `run show` lists them");
+    let mut saved = Vec::new();
     for (phase, attempt) in latest {
         let files = attempt.result.iter().flat_map(|result| &result.artefacts);
         let (folder, bytes) = (out.join(phase.as_str()), files.map(|file| file.bytes).sum());
         let context = || format!("cannot download to {}; give --out a new folder", folder.display());
         std::fs::create_dir_all(&folder).with_context(context)?;
         for file in client.download_artefacts(&attempt.id, &folder, bytes).await.with_context(context)? {
-            say!("{}", folder.join(file.path).display())?;
+            let place = folder.join(&file.path).display().to_string();
+            if !json {
+                say!("{place}")?;
+            }
+            saved.push(json!({
+                "attempt": attempt.id, "phase": phase, "path": file.path, "file": place,
+                "bytes": file.bytes, "sha256": file.sha256,
+            }));
         }
     }
-    Ok(())
+    if json { print::json(&saved) } else { Ok(()) }
 }

@@ -5,10 +5,12 @@ mod print;
 
 mod design;
 mod device;
+mod follow;
 mod inspect;
 mod manuals;
 mod run;
 mod serve;
+mod token;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -16,7 +18,7 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use clap::{Parser, Subcommand};
 use connect_client::{BaseUrl, Client};
-use connect_policy::Span;
+use connect_policy::{Id, Span};
 
 /// Runs designs by handing their phases to paired machines.
 ///
@@ -43,9 +45,18 @@ enum Command {
     /// Check, save and list designs
     #[command(subcommand)]
     Design(design::Command),
-    /// List, approve, drain and revoke devices
+    /// List, approve, rename, drain and revoke devices
     #[command(subcommand)]
     Device(device::Command),
+    /// Create, list and revoke named tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Print a link that signs one browser in as you, within ten minutes
+    SignIn {
+        /// Lead to this run's page
+        #[arg(long, value_name = "ID")]
+        run: Option<Id>,
+    },
     /// Show what each environment has spent this month
     Environments {
         #[arg(long)]
@@ -77,6 +88,8 @@ async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Run(command) => return run::run(command).await,
         Command::Design(command) => design::run(command).await?,
         Command::Device(command) => device::run(command).await?,
+        Command::Token(command) => token::run(command).await?,
+        Command::SignIn { run } => say!("{}", client()?.sign_in_link(run).await?.url)?,
         Command::Environments { json } => environments(json).await?,
         Command::Manuals { folder } => manuals::write(&folder)?,
         Command::Openapi => print::json(&crate::api::document())?,
@@ -102,7 +115,7 @@ fn client() -> anyhow::Result<Client> {
     let url = variable("CONNECT_URL").context("set CONNECT_URL to the orchestrator's address")?;
     let url: BaseUrl = url.parse().map_err(|why| anyhow!("CONNECT_URL: {why}"))?;
     let token = variable("CONNECT_TOKEN")
-        .context("set CONNECT_TOKEN to the content of the data folder's admin-token")?;
+        .context("set CONNECT_TOKEN to your token, or to the content of the data folder's admin-token")?;
     let authorities: Vec<PathBuf> = variable("CONNECT_CA_FILE").map(PathBuf::from).into_iter().collect();
     let http = connect_client::trusting(&authorities).map_err(|why| anyhow!("CONNECT_CA_FILE: {why}"))?;
     Ok(Client::new(http, url, Some(token.trim().into()))?)

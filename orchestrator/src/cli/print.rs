@@ -20,10 +20,18 @@ pub fn text(text: &str) -> anyhow::Result<()> {
     Ok(stdout.flush()?)
 }
 
-/// Escapes what JSON lets through and a terminal obeys, so that the values stay exact.
 pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    escaped(&serde_json::to_string_pretty(value)?)
+}
+
+pub fn json_line(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    escaped(&serde_json::to_string(value)?)
+}
+
+/// Escapes what JSON lets through and a terminal obeys, so that the values stay exact.
+fn escaped(json: &str) -> anyhow::Result<()> {
     let mut escaped = String::new();
-    for c in serde_json::to_string_pretty(value)?.chars() {
+    for c in json.chars() {
         if is_active(c) { escaped += &format!("\\u{:04x}", u32::from(c)) } else { escaped.push(c) }
     }
     say!("{escaped}")

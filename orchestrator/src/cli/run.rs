@@ -5,11 +5,11 @@ use std::process::ExitCode;
 
 use connect_client::Client;
 use connect_policy::{BranchName, Id, Name, PhaseName, RepoUrl, Span, Usd};
-use connect_protocol::runs::{Control, NewRun, Status};
-use rust_decimal::Decimal;
+use connect_protocol::runs::{Control, NewRun, RunFilter, Status};
 
-use super::{client, design, inspect};
+use super::{client, design, follow, inspect};
 use crate::config::read_text;
+use crate::text::{dollars, word};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -21,10 +21,15 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// List runs, newest first
+    /// List runs: those that wait for a person, then the newest
     List {
-        #[arg(long, value_parser = status)]
+        #[arg(long, value_parser = word::<Status>)]
         status: Option<Status>,
+        #[arg(long, value_name = "NAME")]
+        design: Option<Name>,
+        /// Part of a run's title, repository or id
+        #[arg(long, value_name = "TEXT")]
+        search: Option<String>,
         #[arg(long, default_value_t = 50)]
         limit: usize,
         #[arg(long)]
@@ -36,18 +41,25 @@ pub enum Command {
         #[arg(long, value_name = "DURATION")]
         timeout: Option<Span>,
     },
-    /// Print the logs of a run's attempts
-    Logs {
+    /// Print what happens to a run while it is running; exits as `wait` does
+    Watch {
         id: Id,
-        /// Keep printing while the run is running
-        #[arg(long, short)]
-        follow: bool,
+        /// One object on each line
+        #[arg(long)]
+        json: bool,
     },
+    /// Print the logs of a run's attempts
+    Logs(follow::Logs),
     /// Download each phase's latest artefacts to DIR/PHASE/
     Artefacts {
         id: Id,
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
+        /// Those of this attempt instead
+        #[arg(long, value_name = "ID")]
+        attempt: Option<Id>,
+        #[arg(long)]
+        json: bool,
     },
     /// List what happened to a run, and who did it
     History {
@@ -116,10 +128,15 @@ pub async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Start(arguments) => start(client, arguments).await?,
         Command::Show { id, json } => inspect::show(client, &id, json).await?,
-        Command::List { status, limit, json } => inspect::list(client, status, limit, json).await?,
-        Command::Wait { id, timeout } => return inspect::wait(client, &id, timeout).await,
-        Command::Logs { id, follow } => inspect::logs(client, &id, follow).await?,
-        Command::Artefacts { id, out } => inspect::artefacts(client, &id, &out).await?,
+        Command::List { status, design, search, limit, json } => {
+            inspect::list(client, RunFilter { status, design, search, waiting: None }, limit, json).await?
+        }
+        Command::Wait { id, timeout } => return follow::wait(client, &id, timeout).await,
+        Command::Watch { id, json } => return follow::watch(client, &id, json).await,
+        Command::Logs(options) => follow::logs(client, &options).await?,
+        Command::Artefacts { id, out, attempt, json } => {
+            inspect::artefacts(client, &id, attempt.as_ref(), &out, json).await?
+        }
         Command::History { id, json } => inspect::history(client, &id, json).await?,
         Command::Answer { id, text } => steer(id, Control::Answer { text }).await?,
         Command::Approve { id } => steer(id, Control::Approve).await?,
@@ -149,16 +166,4 @@ async fn start(client: &Client, arguments: Start) -> anyhow::Result<()> {
     let Start { base, environment, budget: budget_usd, .. } = arguments;
     let new = NewRun { design, version, repository, base, task, environment, budget_usd };
     say!("{}", client.start_run(&new).await?.id)
-}
-
-fn dollars(text: &str) -> Result<Usd, &'static str> {
-    text.trim()
-        .trim_start_matches('$')
-        .parse::<Decimal>()
-        .map_err(|_| "write an amount such as 2.50")?
-        .try_into()
-}
-
-fn status(text: &str) -> Result<Status, serde_json::Error> {
-    serde_json::from_value(text.into())
 }

@@ -122,6 +122,7 @@ impl Store {
         if let Some(environment) = &locked.environment {
             budgets::charge(&mut tx, environment, &row.word::<String>("month")?, finish.cost).await?;
         }
+        super::spend::add(&mut tx, &attempt.id, finish.cost).await?;
         if report.receipt.as_ref().is_some_and(|receipt| receipt.start_commit.is_some()) {
             let remember = sql!(
                 "INSERT INTO mirrors (repository, device) SELECT repository, $1 FROM runs WHERE id = $2

@@ -1,13 +1,14 @@
 //! The database: all state that outlives a request, in SQL that SQLite and PostgreSQL both take.
 //!
 //! Several replicas may share it. A transaction locks by writing a row before it reads, in this
-//! order: the run's lineage, the device, the environment's month.
+//! order: the run's lineage, the device, the environment's month, the day's spending.
 
 /// A statement with its parameters.
 macro_rules! sql {
     ($text:expr $(, $value:expr)* $(,)?) => { sqlx::query::<sqlx::Any>($text)$(.bind($value))* };
 }
 
+pub mod access;
 mod budgets;
 mod claims;
 mod database;
@@ -16,10 +17,12 @@ mod devices;
 mod files;
 mod leases;
 mod notices;
+pub mod overview;
 mod pairing;
 mod replicas;
 mod retention;
 mod runs;
+pub mod spend;
 mod tokens;
 mod views;
 

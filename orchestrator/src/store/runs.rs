@@ -253,7 +253,7 @@ async fn first_delivery(tx: &mut Tx, origin: &Origin) -> Result<()> {
     Ok(())
 }
 
-fn check_text(what: &str, text: &str) -> Result<()> {
+pub(super) fn check_text(what: &str, text: &str) -> Result<()> {
     let mistake = match text {
         _ if text.len() > MAX_BYTES => "is larger than 1 MiB",
         _ if text.contains('\0') => "has a NUL character; it must be text",

@@ -7,12 +7,13 @@ use connect_protocol::runs::{
 };
 use sqlx::any::AnyRow;
 
-use super::{Columns, Store, Window};
+use super::{Columns, Store, Window, text};
 use crate::engine::Run;
 use crate::error::{Error, Result};
+use crate::text::one_line;
 
 macro_rules! select_runs {
-    ($rest:literal) => {
+    ($rest:expr) => {
         concat!(
             "SELECT id, follows, design, version, repository, environment, title, issue, created_at, state FROM runs ",
             $rest
@@ -25,23 +26,38 @@ impl Store {
     pub async fn runs(&self, filter: &RunFilter, paging: &Paging) -> Result<Page<RunSummary>> {
         let window = Window::new(paging)?;
         let (before, id) = window.after_or(i64::MAX);
-        let rows = match filter.status {
-            None => sql!(
-                select_runs!("WHERE (created_at, id) < ($1, $2) ORDER BY created_at DESC, id DESC LIMIT $3"),
-                before,
-                id,
-                window.rows()
-            ),
-            Some(status) => sql!(
-                select_runs!(
-                    "WHERE status = $1 AND (created_at, id) < ($2, $3) ORDER BY created_at DESC, id DESC LIMIT $4"
-                ),
-                status.to_string(),
-                before,
-                id,
-                window.rows()
-            ),
+        let search = one_line(filter.search.as_deref().unwrap_or_default(), 200);
+        let pattern = format!("%{}%", search.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
+        // One statement for each way in, so that each finds its index.
+        macro_rules! filtered {
+            ($condition:literal) => {
+                select_runs!(concat!(
+                    "WHERE (created_at, id) < ($1, $2) AND ", $condition,
+                    " AND ($4 = '' OR design = $4)
+                      AND ($5 = '%%' OR LOWER(title || ' ' || repository || ' ' || id) LIKE LOWER($5) ESCAPE '!')
+                      ORDER BY created_at DESC, id DESC LIMIT $6"
+                ))
+            };
+        }
+        let statement = match (filter.status, filter.waiting) {
+            (Some(status), Some(waiting)) if status.waits_for_person() != waiting => {
+                return Ok(Page { items: Vec::new(), next: None });
+            }
+            (Some(_), _) => filtered!("status = $3"),
+            (None, Some(true)) => filtered!("$3 = '' AND status IN ('needs_input', 'paused')"),
+            (None, Some(false)) => filtered!("$3 = '' AND status NOT IN ('needs_input', 'paused')"),
+            (None, None) => filtered!("$3 = ''"),
         };
+        let (status, design) = (text(filter.status.as_ref()), text(filter.design.as_ref()));
+        let rows = sql!(
+            statement,
+            before,
+            id,
+            status.unwrap_or_default(),
+            design.unwrap_or_default(),
+            pattern,
+            window.rows()
+        );
         window.page(&rows.fetch_all(&self.pool).await?, ("created_at", "id"), summary)
     }
 

@@ -21,7 +21,8 @@ fn every_route_takes_its_own_kind_of_token_and_no_other() {
             for (kind, token) in [("none", ""), ("admin", &orchestrator.token), ("device", &device)] {
                 let request = orchestrator.http.request(&route).bearer_auth(token);
                 let status = send(request.json(&json!({"client_id": "x"}))).0;
-                assert_eq!(status == 401, kind != scheme, "{route} with the token of {kind}: {status}");
+                let fits = kind == scheme || (kind, scheme.as_str()) == ("admin", "viewer");
+                assert_eq!(status == 401, !fits, "{route} with the token of {kind}: {status}");
             }
             if route == "DELETE /api/v1/device" {
                 device = Puppet::pair(&orchestrator).token;

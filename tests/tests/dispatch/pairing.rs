@@ -15,7 +15,7 @@ fn failure(command: &mut Command) -> String {
 }
 
 #[test]
-fn an_admin_approves_the_code_at_connect() {
+fn an_admin_approves_the_code_as_it_was_typed() {
     let (orchestrator, world) = (Orchestrator::start(""), World::new());
     orchestrator.introduce(&world, "[device]\nname = 'builder-7'");
     let mut pair = Running::start(world.connectd().args(["pair", orchestrator.url()]).stdout(Stdio::piped()));
@@ -23,13 +23,9 @@ fn an_admin_approves_the_code_at_connect() {
     assert!(lines.next().unwrap().contains(&format!("{}/connect", orchestrator.url())));
     let code = lines.nth(1).unwrap().to_lowercase().replace('-', " ");
 
-    let submit = |fields: &[(&str, &str)]| send(orchestrator.http.request("POST /connect").form(fields));
-    assert!(text(&ok(orchestrator.http.request("GET /connect"))).contains("<form"));
-    assert_eq!(submit(&[("code", "BBBB-BBBB")]).0, 404);
-    assert!(text(&submit(&[("code", &code)]).1).contains("builder-7"));
-    assert_eq!(submit(&[("code", &code), ("decision", "approve"), ("token", "guess")]).0, 401);
+    assert!(orchestrator.refusal(&["device", "approve", "BBBB-BBBB"]).contains("no machine waits"));
     assert_eq!(orchestrator.json(&["device", "list"]), json!([]));
-    assert_eq!(submit(&[("code", &code), ("decision", "approve"), ("token", &orchestrator.token)]).0, 200);
+    orchestrator.cli(&["device", "approve", &code]);
     assert!(pair.wait().success());
     assert_eq!(orchestrator.json(&["device", "list"])[0]["name"], "builder-7");
 
