@@ -129,16 +129,18 @@ CREATE TABLE attempts (
     log_length BIGINT NOT NULL DEFAULT 0,
     -- This much of the log is in objects, and the rest in log_pieces.
     log_sealed BIGINT NOT NULL DEFAULT 0,
+    -- Set once all of a finished log is sealed. No index names the two above, so that an append writes none.
+    log_stored BIGINT NOT NULL DEFAULT 0,
     -- kept; past retention, expiring until its objects are deleted, then expired.
     files TEXT NOT NULL DEFAULT 'kept'
 );
 CREATE UNIQUE INDEX attempts_by_run ON attempts (run, number);
-CREATE INDEX attempts_by_lineage ON attempts (lineage, state);
-CREATE INDEX attempts_by_state ON attempts (state, queued_at, id);
-CREATE INDEX attempts_by_device ON attempts (device, state);
+CREATE INDEX attempts_by_lineage ON attempts (lineage);
+CREATE INDEX attempts_queued ON attempts (queued_at, id) WHERE state = 'queued';
+CREATE INDEX attempts_running ON attempts (device) WHERE state = 'running';
 CREATE INDEX attempts_reserving ON attempts (environment, month) WHERE reserved IS NOT NULL;
 CREATE INDEX attempts_cancelled ON attempts (id) WHERE state = 'running' AND cancelled = 1;
-CREATE INDEX attempts_unsealed ON attempts (finished_at) WHERE finished_at IS NOT NULL AND log_sealed < log_length;
+CREATE INDEX attempts_unsealed ON attempts (finished_at) WHERE finished_at IS NOT NULL AND log_stored = 0;
 CREATE INDEX attempts_with_files ON attempts (files, queued_at);
 CREATE INDEX attempts_with_receipts ON attempts (queued_at) WHERE receipt IS NOT NULL;
 

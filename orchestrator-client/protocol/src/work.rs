@@ -103,7 +103,7 @@ pub struct Decline {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Renewal {
-    /// Holds the response for a quarter of the lease, or until the attempt is cancelled.
+    /// Holds the response for up to a quarter of the lease, or until the attempt is cancelled.
     pub wait: bool,
 }
 

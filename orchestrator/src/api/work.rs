@@ -20,20 +20,24 @@ use crate::text::one_line;
 
 pub async fn claim(device: Member, State(app): Shared, Json(claim): Json<Claim>) -> Result<Json<Job>> {
     app.store.seen(&device, Some(&claim.profile)).await?;
-    let key = claim.key.clone();
-    let mut won = app.store.claimed(&device.id, &key).await?;
+    let mut won = app.store.claimed(&device.id, &claim.key).await?;
     if won.is_none() {
         let offer = app.switchboard.join(device.id.clone(), claim);
-        app.store.changed.notify_one();
+        if app.switchboard.may_have_work() {
+            app.store.changed.notify_one();
+        }
         match hold(&app, offer).await {
             Some(Ok(Offer::Comment(comment))) => return Ok(Json(Job::Comment(comment))),
-            Some(Ok(Offer::Attempt)) => won = app.store.claimed(&device.id, &key).await?,
+            Some(Ok(Offer::Attempt(attempt))) => won = Some(attempt),
             Some(Err(_)) | None => {}
         }
     }
     let Some(attempt) = won else { return Ok(Json(Job::Idle)) };
-    let assignment = handover::assignment(&app, app.store.held(&attempt, &device).await?).await?;
-    Ok(Json(Job::Attempt(Box::new(assignment))))
+    let attempt = app.store.held(&attempt, &device).await?;
+    if !attempt.running {
+        return Ok(Json(Job::Idle));
+    }
+    Ok(Json(Job::Attempt(Box::new(handover::assignment(&app, attempt).await?))))
 }
 
 pub async fn decline(
@@ -63,7 +67,9 @@ pub async fn renew(
 
 /// A long poll, which a server that is stopping answers at once.
 async fn hold<T>(app: &App, news: impl Future<Output = T>) -> Option<T> {
-    app.stopping.run_until_cancelled(timeout(app.config.poll(), news)).await?.ok()
+    // Uneven, or devices that arrived together would ask together for ever.
+    let length = app.config.poll().mul_f64(rand::random_range(0.7..1.0));
+    app.stopping.run_until_cancelled(timeout(length, news)).await?.ok()
 }
 
 pub async fn inbox(device: Member, State(app): Shared, Path(id): Path<Id>) -> Result<Tar> {

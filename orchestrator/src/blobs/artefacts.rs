@@ -35,7 +35,7 @@ impl Blobs {
         let name = format!("artefacts.{:.32}", token::sha256(serde_json::to_vec(&manifest)?));
         let upload = Upload { object: object(attempt, &name), manifest };
         if size > 0 {
-            self.objects.put(&upload.object, Content::File(file, size)).await?;
+            self.objects.put(&upload.object, Content::File(file.into(), size)).await?;
         }
         if !self.store.add_upload(attempt, &upload).await?
             && self.store.upload(attempt).await?.is_none_or(|first| first.object != upload.object)

@@ -5,14 +5,14 @@ use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use backon::{ExponentialBuilder, Retryable};
 use futures_util::{StreamExt, stream};
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, RANGE};
 use reqwest::{Body, RequestBuilder, Response, StatusCode};
 use rusty_s3::{Credentials, S3Action, UrlStyle};
 use tokio::time::timeout;
-use tokio_util::io::ReaderStream;
 
-use super::objects::{CHUNK, Chunks, Content};
+use super::objects::{Chunks, Content, chunks};
 use crate::config::S3;
 
 /// How long a signature holds, which is also how far this machine's clock may lag.
@@ -20,6 +20,7 @@ const VALID: Duration = Duration::from_secs(15 * 60);
 const PATIENCE: Duration = Duration::from_secs(20);
 /// Bytes a second, below which an upload is given up.
 const SLOWEST: u64 = 1 << 20;
+const TRANSIENT: ErrorKind = ErrorKind::ResourceBusy;
 
 pub struct Bucket {
     bucket: rusty_s3::Bucket,
@@ -50,20 +51,25 @@ impl Bucket {
 
     pub async fn put(&self, name: &str, content: Content) -> io::Result<()> {
         let url = self.bucket.put_object(Some(&self.credentials()?), &self.key(name)).sign(VALID);
-        let (size, body) = match content {
-            Content::Bytes(bytes) => (bytes.len() as u64, Body::from(bytes)),
-            Content::File(file, size) => {
-                (size, Body::wrap_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK)))
-            }
+        let size = match &content {
+            Content::Bytes(bytes) => bytes.len() as u64,
+            Content::File(_, size) => *size,
         };
-        let request =
-            self.http.put(url).header(CONTENT_LENGTH, size).header(CONTENT_TYPE, "application/octet-stream");
-        send(name, request.body(body), PATIENCE + Duration::from_secs(size / SLOWEST)).await.map(drop)
+        let request = || {
+            let body = match &content {
+                Content::Bytes(bytes) => Body::from(bytes.clone()),
+                Content::File(file, _) => Body::wrap_stream(chunks(file.clone(), 0..size)),
+            };
+            let request = self.http.put(url.clone()).header(CONTENT_TYPE, "application/octet-stream");
+            request.header(CONTENT_LENGTH, size).body(body)
+        };
+        send(name, request, PATIENCE + Duration::from_secs(size / SLOWEST)).await.map(drop)
     }
 
     pub async fn get(&self, name: &str, range: Range<u64>) -> io::Result<Chunks> {
         let url = self.bucket.get_object(Some(&self.credentials()?), &self.key(name)).sign(VALID);
-        let request = self.http.get(url).header(RANGE, format!("bytes={}-{}", range.start, range.end - 1));
+        let bytes = format!("bytes={}-{}", range.start, range.end - 1);
+        let request = || self.http.get(url.clone()).header(RANGE, &bytes);
         let response = send(name, request, PATIENCE).await?;
         if range.start > 0 && response.status() != StatusCode::PARTIAL_CONTENT {
             return Err(io::Error::other("the S3 server does not serve ranges"));
@@ -78,7 +84,7 @@ impl Bucket {
 
     pub async fn delete(&self, name: &str) -> io::Result<()> {
         let url = self.bucket.delete_object(Some(&self.credentials()?), &self.key(name)).sign(VALID);
-        send(name, self.http.delete(url), PATIENCE).await.map(drop)
+        send(name, || self.http.delete(url.clone()), PATIENCE).await.map(drop)
     }
 
     fn key(&self, name: &str) -> String {
@@ -91,7 +97,14 @@ impl Bucket {
     }
 }
 
-async fn send(name: &str, request: RequestBuilder, patience: Duration) -> io::Result<Response> {
+/// S3 servers fail now and then by design, and expect the request again.
+async fn send(name: &str, request: impl Fn() -> RequestBuilder, patience: Duration) -> io::Result<Response> {
+    let pauses =
+        ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(4).with_jitter();
+    (|| send_once(name, request(), patience)).retry(pauses).when(|error| error.kind() == TRANSIENT).await
+}
+
+async fn send_once(name: &str, request: RequestBuilder, patience: Duration) -> io::Result<Response> {
     let response = timeout(patience, request.send()).await.map_err(|_| silent())?.map_err(unreachable)?;
     let status = response.status();
     if status.is_success() {
@@ -105,7 +118,7 @@ async fn send(name: &str, request: RequestBuilder, patience: Duration) -> io::Re
     let code: String = code.chars().take_while(char::is_ascii_alphanumeric).take(64).collect();
     let (kind, fix) = match status {
         StatusCode::NOT_FOUND if code != "NoSuchBucket" => (ErrorKind::NotFound, ""),
-        _ if status.is_server_error() => (ErrorKind::Other, ""),
+        _ if status.is_server_error() => (TRANSIENT, ""),
         _ => (ErrorKind::Other, "; check the bucket, the region and the keys in [s3]"),
     };
     Err(io::Error::new(kind, format!("{name}: the S3 server answered {} {code}{fix}", status.as_u16())))
@@ -113,7 +126,8 @@ async fn send(name: &str, request: RequestBuilder, patience: Duration) -> io::Re
 
 /// The address holds a signature, so it stays out of the error.
 fn unreachable(error: reqwest::Error) -> io::Error {
-    io::Error::other(format!("cannot reach the S3 server: {}", connect_client::causes(&error.without_url())))
+    let why = connect_client::causes(&error.without_url());
+    io::Error::new(TRANSIENT, format!("cannot reach the S3 server: {why}"))
 }
 
 fn silent() -> io::Error {

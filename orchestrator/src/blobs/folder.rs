@@ -1,18 +1,15 @@
 //! Objects as files.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use tokio::io::AsyncReadExt;
 use tokio::task::spawn_blocking;
-use tokio_util::io::ReaderStream;
 
-use super::objects::{CHUNK, Chunks, Content};
+use super::objects::{Chunks, Content, chunks};
 
 const DRAFT: &str = ".draft-";
 /// A younger draft may be another replica's, and still in use.
@@ -36,7 +33,7 @@ impl Folder {
             let mut draft = tempfile::Builder::new().prefix(DRAFT).tempfile_in(&root)?;
             match content {
                 Content::Bytes(bytes) => draft.write_all(&bytes)?,
-                Content::File(mut file, _) => drop(io::copy(&mut file, draft.as_file_mut())?),
+                Content::File(file, _) => drop(io::copy(&mut &*file, draft.as_file_mut())?),
             }
             draft.as_file().sync_all()?;
             draft.persist(&path)?;
@@ -46,15 +43,10 @@ impl Folder {
     }
 
     pub async fn get(&self, name: &str, range: Range<u64>) -> io::Result<Chunks> {
-        let (path, size) = (self.root.join(name), range.end - range.start);
-        let open = move || {
-            let named =
-                |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
-            let mut file = File::open(&path).map_err(named)?;
-            file.seek(SeekFrom::Start(range.start)).map(|_| file)
-        };
-        let file = tokio::fs::File::from_std(spawn_blocking(open).await??);
-        Ok(ReaderStream::with_capacity(file.take(size), size.min(CHUNK as u64) as usize).boxed())
+        let path = self.root.join(name);
+        let named = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
+        let file = tokio::fs::File::open(&path).await.map_err(named)?;
+        Ok(chunks(file.into_std().await.into(), range))
     }
 
     pub async fn delete(&self, name: &str) -> io::Result<()> {

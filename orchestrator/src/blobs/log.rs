@@ -5,6 +5,7 @@ use std::io;
 use bytes::Bytes;
 use connect_policy::Id;
 use futures_util::{StreamExt, stream};
+use rand::seq::SliceRandom;
 
 use super::objects::Content;
 use super::{Blobs, object};
@@ -71,21 +72,26 @@ impl Blobs {
 
     /// After the result and not before it, so that a run does not wait for this.
     pub async fn seal_finished_logs(&self) -> Result<()> {
-        let seal =
-            |attempt: Id| async move { self.seal(&attempt, self.store.log_state(&attempt).await?).await };
-        let sealed = stream::iter(self.store.unsealed_logs().await?).map(seal).buffer_unordered(4);
-        sealed.collect::<Vec<_>>().await.into_iter().collect()
+        let mut logs = self.store.unsealed_logs().await?;
+        // So that replicas which both take the list seldom meet on one log.
+        logs.shuffle(&mut rand::rng());
+        let seal = |(attempt, log): (Id, LogState)| async move {
+            if log.expired || log.sealed == log.length {
+                return self.store.seal_log(&attempt, log.length).await;
+            }
+            self.seal(&attempt, log).await
+        };
+        stream::iter(logs).map(seal).buffer_unordered(2).collect::<Vec<_>>().await.into_iter().collect()
     }
 
     /// Moves each block that cannot change any more. Two replicas that race write the same bytes.
     async fn seal(&self, attempt: &Id, log: LogState) -> Result<()> {
         let end = if log.closed { log.length } else { log.length - log.length % BLOCK };
-        for start in (log.sealed..end).step_by(BLOCK as usize).filter(|_| !log.expired) {
-            let range = start..end.min(start + BLOCK);
-            if let Some(bytes) = self.store.unsealed_log(attempt, range.clone()).await? {
-                self.objects.put(&block(attempt, start), Content::Bytes(bytes.into())).await?;
-                self.store.seal_log(attempt, range).await?;
-            }
+        for start in (log.sealed..end).step_by(BLOCK as usize) {
+            let end = end.min(start + BLOCK);
+            let Some(bytes) = self.store.unsealed_log(attempt, start..end).await? else { break };
+            self.objects.put(&block(attempt, start), Content::Bytes(bytes.into())).await?;
+            self.store.seal_log(attempt, end).await?;
         }
         Ok(())
     }

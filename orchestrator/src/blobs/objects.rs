@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
@@ -11,7 +13,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use super::bucket::Bucket;
 use super::folder::Folder;
 
-pub const CHUNK: usize = 256 << 10;
+const CHUNK: u64 = 256 << 10;
 
 pub type Chunks = BoxStream<'static, io::Result<Bytes>>;
 
@@ -23,7 +25,7 @@ pub enum Objects {
 pub enum Content {
     Bytes(Bytes),
     /// With its size.
-    File(File, u64),
+    File(Arc<File>, u64),
 }
 
 impl Objects {
@@ -77,4 +79,17 @@ impl Objects {
             Self::Bucket(_) => Ok(()),
         }
     }
+}
+
+/// Part of a file. It leaves the file's position alone, so one reader does not disturb another.
+pub fn chunks(file: Arc<File>, range: Range<u64>) -> Chunks {
+    let read = move |start: u64| {
+        let (file, size) = (file.clone(), CHUNK.min(range.end - start));
+        let read = move || {
+            let mut chunk = vec![0; size as usize];
+            file.read_exact_at(&mut chunk, start).map(|()| Bytes::from(chunk))
+        };
+        async { tokio::task::spawn_blocking(read).await? }
+    };
+    stream::iter(range.step_by(CHUNK as usize)).then(read).boxed()
 }

@@ -18,22 +18,24 @@ use crate::store::{Claimed, Queued, Store, now};
 /// Leaves connections for the requests.
 const WAVE: usize = 8;
 
-pub async fn hand_out(app: &App, waiting: Waiting) -> Result<()> {
+/// Returns whether any attempt is left over.
+pub async fn hand_out(app: &App, waiting: Waiting) -> Result<bool> {
     let mut walk = Walk { app, waiting, mirrors: HashMap::new(), short_of_money: BTreeSet::new() };
-    let mut last = None;
+    let (mut last, mut left) = (None, 0);
     while !walk.waiting.is_empty() {
         let mut page = app.store.queue(last.as_ref()).await?;
         let mut rest: VecDeque<_> = page.iter().collect();
+        left += rest.len();
         while !rest.is_empty() {
             let wave = walk.plan(&mut rest).await?;
-            walk.claim(wave, &mut rest).await?;
+            left -= walk.claim(wave, &mut rest).await?;
         }
         if page.len() < Store::QUEUE_PAGE {
-            break;
+            return Ok(left > 0);
         }
         last = page.pop();
     }
-    Ok(())
+    Ok(true)
 }
 
 struct Walk<'a> {
@@ -111,13 +113,14 @@ impl Walk<'_> {
         Ok(Some(Match { attempt, poll: self.waiting.swap_remove(best), ceiling: budget }))
     }
 
-    /// Puts back the attempts and the devices that are still free.
-    async fn claim<'q>(&mut self, wave: Vec<Match<'q>>, rest: &mut VecDeque<&'q Queued>) -> Result<()> {
+    /// Puts back the attempts and the devices that are still free, and returns how many were handed out.
+    async fn claim<'q>(&mut self, wave: Vec<Match<'q>>, rest: &mut VecDeque<&'q Queued>) -> Result<usize> {
+        let mut handed = 0;
         let outcomes = join_all(wave.iter().map(|found| claim(self.app, found))).await;
         for (Match { attempt, poll, .. }, outcome) in wave.into_iter().zip(outcomes).rev() {
             match outcome? {
-                Claimed::Yes => {}
-                Claimed::NotThisDevice | Claimed::Already => rest.push_front(attempt),
+                Claimed::Yes => handed += 1,
+                Claimed::NotThisDevice | Claimed::Already(_) => rest.push_front(attempt),
                 Claimed::NotThisAttempt => self.waiting.push(poll),
                 Claimed::NotThisEnvironment => {
                     self.short_of_money.extend(attempt.environment.clone());
@@ -125,18 +128,20 @@ impl Walk<'_> {
                 }
             }
         }
-        Ok(())
+        Ok(handed)
     }
 }
 
 async fn claim(app: &App, Match { attempt, poll, ceiling }: &Match<'_>) -> Result<Claimed> {
     let claimed = app.store.claim(attempt, &poll.device, &poll.claim.key, *ceiling).await?;
-    if claimed == Claimed::Yes {
-        app.metrics.dispatch_seconds.observe((now() - attempt.queued_at).max(0) as f64 / 1000.0);
-        tracing::info!(run = %attempt.run, attempt = %attempt.id, device = %poll.device, "handed out");
-    }
-    if matches!(claimed, Claimed::Yes | Claimed::Already) {
-        app.switchboard.offer(&poll.device, Offer::Attempt);
+    match &claimed {
+        Claimed::Yes => {
+            app.switchboard.offer(poll, Offer::Attempt(attempt.id.clone()));
+            app.metrics.dispatch_seconds.observe((now() - attempt.queued_at).max(0) as f64 / 1000.0);
+            tracing::info!(run = %attempt.run, attempt = %attempt.id, device = %poll.device, "handed out");
+        }
+        Claimed::Already(earlier) => app.switchboard.offer(poll, Offer::Attempt(earlier.clone())),
+        _ => {}
     }
     Ok(claimed)
 }

@@ -7,9 +7,11 @@ mod handout;
 mod placement;
 mod upkeep;
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use connect_policy::Id;
 use connect_protocol::work::{Claim, Comment};
@@ -28,7 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 pub enum Offer {
     /// The claim's key has won an attempt.
-    Attempt,
+    Attempt(Id),
     Comment(Box<Comment>),
 }
 
@@ -44,6 +46,8 @@ pub struct Poll {
 #[derive(Default)]
 pub struct Switchboard {
     polls: Mutex<Polls>,
+    /// The last walk left nothing on the queue, so a device that joins is no reason for another.
+    drained: AtomicBool,
     cancelled: watch::Sender<BTreeSet<Id>>,
 }
 
@@ -52,6 +56,10 @@ impl Switchboard {
         let (sender, receiver) = oneshot::channel();
         self.polls().insert(device.clone(), (Arc::new(Poll { device, claim }), sender));
         receiver
+    }
+
+    pub fn may_have_work(&self) -> bool {
+        !self.drained.load(Ordering::SeqCst)
     }
 
     /// Waits until the attempt is cancelled.
@@ -66,9 +74,11 @@ impl Switchboard {
     }
 
     /// A device that has hung up finds its attempt by its key when it asks again.
-    fn offer(&self, device: &Id, offer: Offer) {
-        if let Some((_, poll)) = self.polls().remove(device) {
-            drop(poll.send(offer));
+    fn offer(&self, to: &Poll, offer: Offer) {
+        if let Entry::Occupied(latest) = self.polls().entry(to.device.clone())
+            && latest.get().0.claim.key == to.claim.key
+        {
+            drop(latest.remove().1.send(offer));
         }
     }
 
@@ -78,7 +88,18 @@ impl Switchboard {
 }
 
 pub async fn dispatch(app: Arc<App>) {
-    repeat("dispatch", TICK, Some(&app.store.changed), || pass(&app)).await;
+    let comments_read = Mutex::new(Instant::now());
+    let pass = || async {
+        app.switchboard.drained.store(false, Ordering::SeqCst);
+        let mut waiting = app.switchboard.waiting();
+        if !waiting.is_empty() && has_passed(&comments_read, TICK) {
+            hand_out_comments(&app, &mut waiting).await?;
+        }
+        let left = handout::hand_out(&app, waiting).await?;
+        app.switchboard.drained.store(!left, Ordering::SeqCst);
+        Ok(())
+    };
+    repeat("dispatch", TICK, Some(&app.store.changed), pass).await;
 }
 
 /// Apart from [`dispatch`], so that a long queue does not hold up a stop.
@@ -93,13 +114,10 @@ pub async fn relay_cancellations(app: Arc<App>) {
     repeat("read cancellations", TICK, None, relay).await;
 }
 
-async fn pass(app: &App) -> Result<()> {
-    let mut waiting = app.switchboard.waiting();
-    if !waiting.is_empty() {
-        hand_out_comments(app, &mut waiting).await?;
-        handout::hand_out(app, waiting).await?;
-    }
-    Ok(())
+/// If so, it starts again.
+fn has_passed(since: &Mutex<Instant>, time: Duration) -> bool {
+    let mut since = since.lock().expect("no panic while the time is held");
+    (since.elapsed() >= time).then(|| *since = Instant::now()).is_some()
 }
 
 /// Does `job` for good: after each `pause`, or as soon as `bell` rings.
@@ -137,7 +155,7 @@ async fn hand_out_comments(app: &App, waiting: &mut Waiting) -> Result<()> {
                 issue,
                 text: notice.reason,
             };
-            app.switchboard.offer(&waiting.swap_remove(index).device, Offer::Comment(Box::new(comment)));
+            app.switchboard.offer(&waiting.swap_remove(index), Offer::Comment(Box::new(comment)));
         }
     }
     Ok(())

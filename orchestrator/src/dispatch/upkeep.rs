@@ -23,7 +23,9 @@ const MAX_NAMED: usize = 3;
 pub async fn upkeep(app: Arc<App>) -> anyhow::Error {
     let (our_turn, outdated) = (Notify::new(), Notify::new());
     let check_leases = || async {
-        drop(sd_notify::notify(&[sd_notify::NotifyState::Watchdog]));
+        if sd_notify::watchdog_enabled().is_some() {
+            drop(sd_notify::notify(&[sd_notify::NotifyState::Watchdog]));
+        }
         if app.store.is_outdated().await? {
             outdated.notify_one();
             return Ok(());

@@ -54,26 +54,26 @@ pub enum Claimed {
     /// The device is draining or revoked.
     NotThisDevice,
     /// The device's key has already won an attempt, through another replica.
-    Already,
+    Already(Id),
     /// Running attempts have reserved the environment's money, and may leave some.
     NotThisEnvironment,
 }
 
 impl Store {
-    /// A shorter page of the queue is its last.
+    /// The limit in [`Self::queue`], where a parameter would have it planned anew each time.
     pub const QUEUE_PAGE: usize = 100;
 
     /// A page of the attempts that running runs wait for, oldest first.
     pub async fn queue(&self, after: Option<&Queued>) -> Result<Vec<Queued>> {
+        // Not a join: with the statistics of a quiet hour, PostgreSQL would walk the queue once for each run.
         let rows = sql!(
-            "SELECT a.id, a.run, a.lineage, runs.repository, a.environment, a.needs, a.queued_at, a.stranded_at,
+            "SELECT id, run, lineage, environment, needs, queued_at, stranded_at,
+                    (SELECT repository FROM runs WHERE runs.id = a.run) AS repository,
                     (SELECT COUNT(*) FROM declines WHERE attempt = a.id) AS declined
-             FROM attempts a JOIN runs ON runs.id = a.run
-             WHERE a.state = 'queued' AND (a.queued_at, a.id) > ($1, $2) AND runs.status = 'running'
-             ORDER BY a.queued_at, a.id LIMIT $3",
+             FROM attempts a WHERE state = 'queued' AND (queued_at, id) > ($1, $2)
+             AND (SELECT status FROM runs WHERE runs.id = a.run) = 'running' ORDER BY queued_at, id LIMIT 100",
             after.map_or(0, |last| last.queued_at),
-            after.map_or("", |last| last.id.as_str()),
-            Self::QUEUE_PAGE as i64
+            after.map_or("", |last| last.id.as_str())
         );
         let mut page = Vec::new();
         for row in rows.fetch_all(&self.pool).await? {
@@ -114,8 +114,8 @@ impl Store {
         if active.execute(&mut *tx).await?.rows_affected() == 0 {
             return Ok(Claimed::NotThisDevice);
         }
-        if won(&mut tx, device, key).await?.is_some() {
-            return Ok(Claimed::Already);
+        if let Some(earlier) = won(&mut tx, device, key).await? {
+            return Ok(Claimed::Already(earlier));
         }
         let (month, wanted) =
             (budgets::this_month(), attempt.needs.budget_usd.unwrap_or(ceiling).min(ceiling));
@@ -232,8 +232,9 @@ impl Store {
 /// Whether the attempt is still queued, and nothing else is at work on its branch.
 async fn is_due(tx: &mut Tx, locked: &Locked, attempt: &Id) -> Result<bool> {
     let due = sql!(
-        "SELECT id FROM attempts WHERE id = $1 AND state = 'queued'
-         AND NOT EXISTS (SELECT 1 FROM attempts WHERE lineage = $2 AND state = 'running')",
+        "SELECT COUNT(*) AS attempts FROM attempts WHERE lineage = $2
+         HAVING COUNT(*) FILTER (WHERE id = $1 AND state = 'queued') = 1
+            AND COUNT(*) FILTER (WHERE state = 'running') = 0",
         attempt.as_str(),
         locked.lineage.as_str()
     );

@@ -41,8 +41,10 @@ const PARAMETERS: &[&str] = &[
 
 /// A commit is on disk before anything is acknowledged.
 const SQLITE_SESSION: &str = "PRAGMA synchronous = FULL";
-/// A replica that freezes or vanishes in a transaction must not keep its locks.
-const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '10s'";
+/// A replica that freezes or vanishes in a transaction must not keep its locks. And plans are cached, so
+/// one that scans a table while it is small would go on doing so through a burst.
+const POSTGRES_SESSION: &str =
+    "SET idle_in_transaction_session_timeout = '10s'; SET enable_seqscan = off; SET jit = off";
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// May hold a password, so it cannot be printed.

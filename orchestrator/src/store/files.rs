@@ -5,6 +5,7 @@ use std::ops::Range;
 use connect_client::archive::Unpacked;
 use connect_policy::Id;
 use sqlx::Row;
+use sqlx::any::AnyRow;
 
 use super::{Columns, Store, json};
 use crate::error::Result;
@@ -30,13 +31,7 @@ impl Store {
             "SELECT log_length, log_sealed, finished_at, files FROM attempts WHERE id = $1",
             attempt.as_str()
         );
-        let Some(row) = row.fetch_optional(&self.pool).await? else { return Ok(LogState::default()) };
-        Ok(LogState {
-            length: row.number("log_length")?,
-            sealed: row.number("log_sealed")?,
-            closed: row.time("finished_at")?.is_some(),
-            expired: row.word::<String>("files")? != "kept",
-        })
+        row.fetch_optional(&self.pool).await?.as_ref().map_or(Ok(LogState::default()), log_state)
     }
 
     /// Does nothing unless the log is open and `length` long, so no byte is added twice. Returns whether it did.
@@ -90,31 +85,31 @@ impl Store {
         Ok(Some(bytes))
     }
 
-    /// Records that `range` is now in an object.
-    pub async fn seal_log(&self, attempt: &Id, range: Range<u64>) -> Result<()> {
-        let (id, end, mut tx) = (attempt.as_str(), range.end as i64, self.pool.begin().await?);
-        sql!(
-            "UPDATE attempts SET log_sealed = $1 WHERE id = $2 AND log_sealed = $3",
+    /// Records that the log up to `end` is now in objects.
+    pub async fn seal_log(&self, attempt: &Id, end: u64) -> Result<()> {
+        let (id, end, mut tx) = (attempt.as_str(), end as i64, self.pool.begin().await?);
+        let seal = sql!(
+            "UPDATE attempts SET log_sealed = $1,
+                    log_stored = CASE WHEN finished_at IS NOT NULL AND log_length = $1 THEN 1 ELSE 0 END
+             WHERE id = $2 AND log_sealed <= $1",
             end,
-            id,
-            range.start as i64
-        )
-        .execute(&mut *tx)
-        .await?;
+            id
+        );
+        seal.execute(&mut *tx).await?;
         sql!("DELETE FROM log_pieces WHERE attempt = $1 AND ends_at <= $2", id, end)
             .execute(&mut *tx)
             .await?;
         Ok(tx.commit().await?)
     }
 
-    /// Attempts that have reported, and the end of whose log is still in the database.
-    pub async fn unsealed_logs(&self) -> Result<Vec<Id>> {
+    /// Attempts that have reported, and the end of whose log may still be in the database.
+    pub async fn unsealed_logs(&self) -> Result<Vec<(Id, LogState)>> {
         let rows = sql!(
-            "SELECT id FROM attempts WHERE finished_at IS NOT NULL AND log_sealed < log_length
-             ORDER BY finished_at LIMIT $1",
+            "SELECT id, log_length, log_sealed, finished_at, files FROM attempts
+             WHERE finished_at IS NOT NULL AND log_stored = 0 ORDER BY finished_at LIMIT $1",
             1000_i64
         );
-        rows.fetch_all(&self.pool).await?.iter().map(|row| row.word("id")).collect()
+        rows.fetch_all(&self.pool).await?.iter().map(|row| Ok((row.word("id")?, log_state(row)?))).collect()
     }
 
     pub async fn upload(&self, attempt: &Id) -> Result<Option<Upload>> {
@@ -135,4 +130,13 @@ impl Store {
         );
         Ok(insert.execute(&self.pool).await?.rows_affected() == 1)
     }
+}
+
+fn log_state(row: &AnyRow) -> Result<LogState> {
+    Ok(LogState {
+        length: row.number("log_length")?,
+        sealed: row.number("log_sealed")?,
+        closed: row.time("finished_at")?.is_some(),
+        expired: row.word::<String>("files")? != "kept",
+    })
 }
