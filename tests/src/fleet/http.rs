@@ -9,6 +9,7 @@ use tokio::runtime::Runtime;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
+#[derive(Clone)]
 pub struct Http {
     client: reqwest::Client,
     pub url: String,
@@ -24,6 +25,11 @@ impl Http {
     pub fn request(&self, route: &str) -> RequestBuilder {
         let (method, path) = route.split_once(' ').unwrap();
         self.client.request(method.parse::<Method>().unwrap(), format!("{}{path}", self.url))
+    }
+
+    /// `route` is a method and a path below `/api/v1`.
+    pub fn api(&self, route: &str, token: &str) -> RequestBuilder {
+        self.request(&route.replacen(' ', " /api/v1", 1)).bearer_auth(token)
     }
 }
 
@@ -45,4 +51,9 @@ pub fn ok(request: RequestBuilder) -> Value {
     let (status, body) = send(request);
     assert!((200..300).contains(&status), "{status}: {body}");
     body
+}
+
+/// The body of a request that must succeed, byte for byte.
+pub fn bytes(request: RequestBuilder) -> Vec<u8> {
+    RUNTIME.block_on(async { request.send().await?.error_for_status()?.bytes().await }).unwrap().into()
 }

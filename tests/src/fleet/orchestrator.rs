@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use reqwest::RequestBuilder;
 use serde_json::Value;
@@ -17,8 +18,10 @@ use crate::{Running, World, binary, eventually, succeed};
 pub struct Orchestrator {
     process: Option<Running>,
     pub http: Http,
+    /// The port for metrics.
+    pub monitor: Http,
     pub token: String,
-    folder: TempDir,
+    folder: Arc<TempDir>,
 }
 
 impl Orchestrator {
@@ -27,6 +30,11 @@ impl Orchestrator {
 
     /// Serves TLS, under an authority of its own. `config` is the rest of `orchestrator.toml`.
     pub fn start(config: &str) -> Self {
+        Self::try_start(config, &[]).unwrap()
+    }
+
+    /// With `variables` in its environment. The error is the log of a server that refused to start.
+    pub fn try_start(config: &str, variables: &[(&str, &str)]) -> Result<Self, String> {
         let folder = tempfile::Builder::new().prefix("connectd-test-").tempdir().unwrap();
         let authority = Authority::default();
         let identity = authority.issue(&["127.0.0.1"]);
@@ -41,9 +49,19 @@ impl Orchestrator {
         ] {
             fs::write(folder.path().join(name), content).unwrap();
         }
-        let (process, url) = launch(folder.path(), "127.0.0.1:0");
-        let token = fs::read_to_string(folder.path().join("admin-token")).unwrap().trim().to_owned();
-        Self { process: Some(process), http: Http::new(&url, &[folder.path().join("ca.pem")]), token, folder }
+        let (process, url) = launch(folder.path(), "127.0.0.1:0", variables)?;
+        // Only the first replica of a database writes one.
+        let token =
+            fs::read_to_string(folder.path().join("admin-token")).unwrap_or_default().trim().to_owned();
+        let (http, monitor) = (Http::new(&url, &[folder.path().join("ca.pem")]), monitor(folder.path()));
+        Ok(Self { process: Some(process), http, monitor, token, folder: Arc::new(folder) })
+    }
+
+    /// Another server with the same data folder.
+    pub fn replica(&self) -> Self {
+        let (process, url) = launch(self.folder.path(), "127.0.0.1:0", &[]).unwrap();
+        let (http, monitor) = (Http::new(&url, &[self.path("ca.pem")]), monitor(self.folder.path()));
+        Self { process: Some(process), http, monitor, token: self.token.clone(), folder: self.folder.clone() }
     }
 
     pub fn url(&self) -> &str {
@@ -65,7 +83,27 @@ impl Orchestrator {
 
     /// Starts it again at the same address.
     pub fn revive(&mut self) {
-        self.process = Some(launch(self.folder.path(), self.url().trim_start_matches("https://")).0);
+        self.try_revive().unwrap();
+    }
+
+    pub fn try_revive(&mut self) -> Result<(), String> {
+        self.process = Some(launch(self.folder.path(), self.url().trim_start_matches("https://"), &[])?.0);
+        self.monitor = monitor(self.folder.path());
+        Ok(())
+    }
+
+    pub fn process(&mut self) -> &mut Running {
+        self.process.as_mut().unwrap()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.path("serve.log")).unwrap()
+    }
+
+    /// The value of a series, which is a name with its labels.
+    pub fn metric(&self, series: &str) -> Option<f64> {
+        let page = super::http::ok(self.monitor.request("GET /metrics"));
+        super::text(&page).lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
@@ -95,7 +133,7 @@ impl Orchestrator {
 
     /// `route` is a method and a path below `/api/v1`.
     pub fn api(&self, route: &str, token: &str) -> RequestBuilder {
-        self.http.request(&route.replacen(' ', " /api/v1", 1)).bearer_auth(token)
+        self.http.api(route, token)
     }
 
     /// Writes the design `test`, of which `rest` is all but the name, and returns its file.
@@ -147,23 +185,28 @@ impl Orchestrator {
 impl Drop for Orchestrator {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("--- connect-orchestrator\n{}", fs::read_to_string(self.path("serve.log")).unwrap());
+            eprintln!("--- connect-orchestrator\n{}", self.log());
         }
     }
 }
 
-fn launch(folder: &Path, address: &str) -> (Running, String) {
+fn launch(folder: &Path, address: &str, variables: &[(&str, &str)]) -> Result<(Running, String), String> {
     let log = File::options().create(true).append(true).open(folder.join("serve.log")).unwrap();
     let mut command = Command::new(binary("connect-orchestrator"));
     command.args(["serve", "--listen", address, "--data-dir"]).arg(folder).stdout(Stdio::piped()).stderr(log);
+    command.args(["--metrics-listen", "127.0.0.1:0"]).envs(variables.iter().copied());
     command.args(postgres(folder).iter().flat_map(|url| ["--database", url]));
     let (mut process, mut line) = (Running::start(&mut command), String::new());
     BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
     let url = line.trim().strip_prefix("listening on ");
-    (
-        process,
-        url.unwrap_or_else(|| panic!("{}", fs::read_to_string(folder.join("serve.log")).unwrap())).to_owned(),
-    )
+    Ok((process, url.ok_or_else(|| fs::read_to_string(folder.join("serve.log")).unwrap())?.to_owned()))
+}
+
+/// That of the server which started last.
+fn monitor(folder: &Path) -> Http {
+    let log = fs::read_to_string(folder.join("serve.log")).unwrap();
+    let url = log.rsplit_once("metrics on ").and_then(|(_, rest)| rest.split_once("/metrics"));
+    Http::new(url.map_or("", |(url, _)| url), &[])
 }
 
 /// With `CONNECT_TEST_POSTGRES` set to a server's URL, each orchestrator gets a database of its own there.

@@ -4,32 +4,41 @@ use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::http::{ok, send};
+use super::http::{Http, ok, send};
 use super::{Orchestrator, text};
 use crate::eventually;
 
-pub struct Puppet<'a> {
-    orchestrator: &'a Orchestrator,
+#[derive(Clone)]
+pub struct Puppet {
+    orchestrator: Http,
     pub id: String,
     pub token: String,
     pub profile: Value,
 }
 
-impl<'a> Puppet<'a> {
+impl Puppet {
     /// Its policy lists this. Nothing ever fetches it.
-    pub const REPOSITORY: &'static str = "https://git.example.com/acme/app";
+    pub const REPOSITORY: &str = "https://git.example.com/acme/app";
 
-    pub fn pair(orchestrator: &'a Orchestrator) -> Self {
+    pub fn pair(orchestrator: &Orchestrator) -> Self {
         let enrol = orchestrator.api("POST /pairing/enrol", &orchestrator.cli(&["enrol"]));
         let paired = ok(enrol.json(&json!({"client_id": "puppet"})));
+        let (id, token) = (text(&paired["device"]).to_owned(), text(&paired["access_token"]).to_owned());
+        Self { orchestrator: orchestrator.http.clone(), id, token, profile: Self::profile() }
+    }
+
+    pub fn profile() -> Value {
         let policy = json!({
             "sha256": "0", "repositories": [Self::REPOSITORY], "images": [], "models": [], "tools": [], "budget_usd": "5",
         });
-        let profile = json!({
+        json!({
             "version": "0", "labels": [], "slots": 8, "policies": [policy], "forges": [], "providers": ["main"],
-        });
-        let (id, token) = (text(&paired["device"]).to_owned(), text(&paired["access_token"]).to_owned());
-        Self { orchestrator, id, token, profile }
+        })
+    }
+
+    /// The same device, talking to another replica.
+    pub fn at(&self, replica: &Orchestrator) -> Self {
+        Self { orchestrator: replica.http.clone(), ..self.clone() }
     }
 
     /// One long poll.
@@ -65,6 +74,11 @@ impl<'a> Puppet<'a> {
             "outcome": "completed", "artefacts": artefacts, "usage": Self::usage("0"), "denials": [], "discarded": [],
         });
         result.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        send(self.on(job, "PUT result").json(&Self::report_of(job, &result)))
+    }
+
+    /// The result, with a receipt.
+    pub fn report_of(job: &Value, result: &Value) -> Value {
         let mut receipt = json!({
             "connectd": "0", "attempt": job["attempt"], "run": job["run"], "phase": job["phase"]["name"],
             "repository": job["repository"], "image": job["phase"]["image"], "start_commit": "0",
@@ -72,10 +86,7 @@ impl<'a> Puppet<'a> {
             "layers": [], "tool_calls": [], "connections": [], "omitted": 0,
         });
         receipt.as_object_mut().unwrap().extend(result.as_object().unwrap().clone());
-        send(
-            self.on(job, "PUT result")
-                .json(&json!({"result": result, "receipt": receipt, "interrupted": false})),
-        )
+        json!({"result": result, "receipt": receipt, "interrupted": false})
     }
 
     #[track_caller]
