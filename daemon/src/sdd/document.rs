@@ -111,14 +111,12 @@ pub fn opens_with(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| text.starts_with(&format!("{word} ")))
 }
 
-/// The paths in a list: its code spans if it has any, or else what commas set apart, without remarks in brackets.
+/// The paths in a list: its code spans if it has any, or else what commas set apart.
 pub fn paths(list: &str) -> Vec<&str> {
     let entries: Vec<&str> = if list.contains('`') {
         list.split('`').skip(1).step_by(2).collect()
     } else {
-        list.split([',', ';'])
-            .map(|entry| entry.split(" (").next().unwrap_or(entry).trim_end_matches('.'))
-            .collect()
+        list.split([',', ';']).map(|entry| entry.trim_end().trim_end_matches('.')).collect()
     };
     let paths = entries.into_iter().map(|entry| entry.trim().trim_start_matches("./").trim_end_matches('/'));
     paths.filter(|path| !path.is_empty()).collect()

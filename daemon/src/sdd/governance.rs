@@ -81,8 +81,10 @@ fn is_exactly(path: &str, name: &str) -> bool {
 
 /// The line that records a veto, anywhere in the file. A verdict that could not be reached counts as one.
 fn veto_in(document: &Document) -> Option<&str> {
+    // In the body, these longer names also describe what the code is to do about vetoes.
+    let in_header = document.header(&["governance veto", "veto gouvernance"]);
     let is_veto = |(name, value): &(String, &str)| match name.as_str() {
-        "veto" | "governance veto" | "veto gouvernance" => {
+        "veto" | "governance veto" | "veto gouvernance" if name == "veto" || in_header.contains(value) => {
             !fold(value).is_empty() && !opens_with(value, NOTHING) && !opens_with(value, LIFTED)
         }
         "governance" | "gouvernance" | "verdict" | "governance verdict" | "verdict gouvernance" => {
@@ -115,6 +117,7 @@ mod tests {
         }
         for line in [
             "Veto: none",
+            "**Veto gouvernance** : le moteur doit afficher son motif",
             "Veto : levé le 3 mai",
             "Gouvernance : pas de VETO",
             "Governance: A has a veto right",

@@ -59,6 +59,13 @@ pub fn slices(plan: &str, spec_version: &str, protected: &PathSet) -> Result<Vec
         let [objective, files, tests, done] = values;
         let (files, tests) =
             (listed(&files, protected).map_err(wrong)?, listed(&tests, protected).map_err(wrong)?);
+        // The gate could never pass.
+        if let Some(command) = tests.iter().find(|test| test.contains(' ')) {
+            return Err(wrong(format!(
+                "has \"{}\" among its tests; name test files, not commands",
+                one_line(command, 100)
+            )));
+        }
         let scope = files.iter().chain(&tests).map(|path| PathPattern::literal(path));
         let scope = scope.collect::<Result<_, _>>().map_err(|why| wrong(format!("has a bad path: {why}")))?;
         earlier_tests.retain(|test| !tests.contains(test));
@@ -112,7 +119,8 @@ fn written(plan: &str) -> Vec<(&str, [Vec<&str>; 4])> {
 }
 
 fn listed(lines: &[&str], protected: &PathSet) -> Result<Vec<String>, String> {
-    let mut found: Vec<String> = Vec::new();
+    let (mut found, lines): (Vec<String>, Vec<_>) =
+        (Vec::new(), lines.iter().map(|line| without_remarks(line)).collect());
     for (line, entry) in lines.iter().flat_map(|line| paths(line).into_iter().map(move |entry| (line, entry)))
     {
         // `tests/a.py::case` names one test of a file.
@@ -135,6 +143,21 @@ fn listed(lines: &[&str], protected: &PathSet) -> Result<Vec<String>, String> {
     Ok(found)
 }
 
+/// A remark in brackets may have commas and code spans, and none of it must widen a scope.
+fn without_remarks(line: &str) -> String {
+    let (mut kept, mut depth, mut in_span) = (String::new(), 0, false);
+    for c in line.chars() {
+        in_span ^= c == '`';
+        match c {
+            '(' if !in_span && (depth > 0 || kept.ends_with([' ', '`'])) => depth += 1,
+            ')' if !in_span && depth > 0 => depth -= 1,
+            _ if depth == 0 => kept.push(c),
+            _ => {}
+        }
+    }
+    kept
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -148,7 +171,7 @@ mod tests {
         let slices = parse(
             "# Plan\r\n## Phase 1 — Socle  [x]\r\n## Phase 2 — Écran  [~]\r\n- **Objectif** : afficher\r\n  la page\r\n\
              - Fichiers : `app/[id]/page.tsx` (nouveau), `./lib/`\r\n- Tests : test/a.js::cas\r\n- Done : visible\r\n\
-             - Conditions : aucune\r\n\r\n### Slice 3: Export [ ]\n**Objective:** export\n**Files:**\n- b.py (new)\n- c.py\n\n\
+             - Conditions : aucune\r\n\r\n### Slice 3: Export [ ]\n**Objective:** export\n**Files:**\n- b.py (new, with `run()`)\n- c.py\n\n\
              **Tests:** t/b.py, t/c.py.\n**Definition of done:** it exports\n## Risks\n- Files: z.py",
         )
         .unwrap();
@@ -171,6 +194,7 @@ mod tests {
             ("a.py", "", "has no tests"),
             ("a.py", "run it by hand", "is not a path"),
             ("**/a.py", "t.py", "is not a path"),
+            ("a.py", "`npm test`", "not commands"),
             ("src/*", "t.py", "is a pattern"),
             ("../a", "t.py", "repository's root"),
             (".AIAD/specs", "t.py", "only people"),
