@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use connect_protocol::pairing::Device;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::{PATIENCE, placement, repeat};
 use crate::app::App;
 use crate::error::Result;
-use crate::store::{Queued, millis, now};
+use crate::store::{Queued, Worker, millis, now};
 
 const TICK: Duration = Duration::from_millis(500);
 const RETENTION_TICK: Duration = Duration::from_secs(300);
@@ -73,7 +72,7 @@ async fn watch_queue(app: &App) -> Result<()> {
     if page.first().is_none_or(|oldest| now() - oldest.queued_at < millis(TICK)) {
         return Ok(());
     }
-    let devices = app.store.active_devices().await?;
+    let devices = app.store.workers().await?;
     while !page.is_empty() {
         for attempt in &page {
             watch_over(app, attempt, &devices).await?;
@@ -84,8 +83,8 @@ async fn watch_queue(app: &App) -> Result<()> {
 }
 
 /// An attempt waits for as long as a device that could take it is merely busy.
-async fn watch_over(app: &App, attempt: &Queued, devices: &[Device]) -> Result<()> {
-    let objection = |device: &Device| placement::fit(attempt, &device.id, device.profile.as_ref()?).err();
+async fn watch_over(app: &App, attempt: &Queued, devices: &[Worker]) -> Result<()> {
+    let objection = |device: &Worker| placement::fit(attempt, &device.id, device.profile.as_ref()?).err();
     if devices.iter().any(|device| device.online && device.profile.is_some() && objection(device).is_none()) {
         return if attempt.stranded_at.is_some() {
             app.store.mark_stranded(&attempt.id, None).await

@@ -1,9 +1,12 @@
 //! The queue, and handing an attempt to exactly one device.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use connect_policy::{Id, Name, Phase, RepoUrl, Usd};
 use connect_protocol::runs::Status;
+use connect_protocol::work::Profile;
 use serde::{Deserialize, Serialize};
 
 use super::budgets::{self, Funds};
@@ -44,6 +47,14 @@ pub struct Queued {
     pub stranded_at: Option<i64>,
     /// The devices that refused it, and why.
     pub declines: BTreeMap<Id, String>,
+}
+
+/// A device that takes work, online or not.
+pub struct Worker {
+    pub id: Id,
+    pub name: String,
+    pub online: bool,
+    pub profile: Option<Arc<Profile>>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -97,6 +108,25 @@ impl Store {
             });
         }
         Ok(page)
+    }
+
+    /// Parsing a profile compiles its patterns, and a fleet has few different ones, so each is parsed once.
+    pub async fn workers(&self) -> Result<Vec<Worker>> {
+        let rows = sql!("SELECT id, name, seen_at, profile FROM devices WHERE state = 'active'");
+        let (mut workers, mut profiles) = (Vec::new(), HashMap::new());
+        for row in rows.fetch_all(&self.pool).await? {
+            let profile = match profiles.entry(row.word::<Option<String>>("profile")?) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(row.json::<Option<Profile>>("profile")?.map(Arc::new)),
+            };
+            workers.push(Worker {
+                id: row.word("id")?,
+                name: row.word("name")?,
+                online: row.number::<Option<i64>>("seen_at")? > Some(self.online_since()),
+                profile: profile.clone(),
+            });
+        }
+        Ok(workers)
     }
 
     /// `ceiling` is the most that the device's policy lets one attempt spend.

@@ -39,7 +39,7 @@ use sqlx::any::AnyRow;
 use sqlx::{AnyPool, Row};
 use tokio::sync::Notify;
 
-pub use self::claims::{Claimed, Needs, Queued};
+pub use self::claims::{Claimed, Needs, Queued, Worker};
 pub use self::database::Location;
 pub use self::devices::Member;
 pub use self::files::{LogState, Upload};
