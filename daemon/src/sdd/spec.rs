@@ -196,6 +196,7 @@ mod tests {
     fn a_header_is_read_however_it_was_typed() {
         for header in [
             "# T\n**Intent parent** : INTENT-7\n**Statut** : ready\n**SQS** : 4/5",
+            "# T\rIntent: INTENT-7\rStatus: ready\rSQS: 4",
             "\u{feff}---\r\nparent_intent: INTENT-7\r\nstatus: \"ready\"\r\nsqs: 4.0\r\n---\r\n# T",
             "# T\n- **Parent intent:** [INTENT-7](a.md)\n- **STATUS:** `Ready`\n- **SQS:** **4,5** / 5 (passed)",
             "# T\n**Intention parente**\u{a0}: INTENT-7 · **E\u{301}tat**\u{a0}: Prête · **SQS** : ✅ 4,2 sur 5",

@@ -17,9 +17,9 @@ pub struct Files {
 /// A file's text, or what is wrong with it, to follow its name in a sentence.
 pub type Text = Result<String, &'static str>;
 
-/// Text as people save it: a byte-order mark and CRLF make no difference.
+/// Text as people save it: a byte-order mark and the kind of line end make no difference.
 pub fn tidy(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 impl Workspace {
