@@ -87,7 +87,10 @@ pub fn trusting(ca_files: &[PathBuf]) -> Result<ClientBuilder, String> {
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the workspace's one backend")]
 pub fn crypto() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
-    rustls::crypto::ring::default_provider().into()
+    let mut provider = rustls::crypto::ring::default_provider();
+    // The default puts P-384 first, whose handshake costs many times more when a whole fleet reconnects.
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    provider.into()
 }
 
 /// The body, or `None` as soon as it passes `limit`.
