@@ -1,7 +1,11 @@
 //! The receipt, which every attempt leaves.
 
+use std::fs::File;
+use std::io;
+
 use connect_protocol::{AttemptResult, Outcome, Reason, ReasonCode, Receipt};
 use jiff::Timestamp;
+use sha2::{Digest, Sha256};
 
 use super::{Attempt, Finished, Order};
 use crate::journal::{Events, Journal, Step, one_line};
@@ -69,6 +73,14 @@ pub fn conclude_draft(
 ) -> Receipt {
     let mut artefacts = Artefacts::new(journal.artefacts());
     artefacts.list = std::mem::take(&mut draft.result.artefacts);
+    // One may have been replaced since the draft, and an orchestrator refuses a result that misdescribes any.
+    artefacts.list.retain_mut(|artefact| {
+        let mut hash = Sha256::new();
+        let file = File::open(journal.artefacts().join(artefact.path.as_str()));
+        let Ok(bytes) = file.and_then(|mut file| io::copy(&mut file, &mut hash)) else { return false };
+        (artefact.bytes, artefact.sha256) = (bytes, hex::encode(hash.finalize()));
+        true
+    });
     draft.result.commit.take_if(|_| pushed.is_err());
     let outcome = pushed.map(|()| draft.result.outcome);
     conclude(draft, artefacts, outcome, journal, events)

@@ -53,6 +53,7 @@ fn a_commit_that_arrived_counts_even_under_a_later_one() {
     let (mut fleet, run) = killed_in_hook("post-receive", "");
     resume(&fleet);
     let (world, branch) = (&fleet.daemon.world, format!("agent/{run}"));
+    world.write(&format!("state/attempts/{run}-1/artefacts/notes.md"), "replaced after the push");
     let later = world.git(&["commit-tree", "-p", &branch, "-m", "Review", &format!("{branch}^{{tree}}")]);
     world.git(&["branch", "--force", &branch, &later]);
     fleet.daemon.restart();
