@@ -61,7 +61,7 @@ async function refresh() {
 /** @param {Element} part */
 function isInUse(part) {
   const drafts = [...part.querySelectorAll("textarea")].some((box) => box.value !== "");
-  return drafts || part.querySelector(".menu[open]") !== null;
+  return drafts || part.querySelector(".menu[open], :active") !== null;
 }
 
 /** @param {string} url */

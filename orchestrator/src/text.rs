@@ -26,11 +26,17 @@ pub fn one_line(text: &str, limit: usize) -> String {
     shortened(text, limit).replace(['\n', '\t'], " ")
 }
 
-/// Spells out what [`printable`] would drop, for a reader who must know that it is there.
+/// Spells out what would mislead or escape a reader, who must know that it is there.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
-    for c in text.chars().filter(|c| *c != '\r') {
-        if is_active(c) { shown += &format!("⟨U+{:04X}⟩", u32::from(c)) } else { shown.push(c) }
+    // A lone carriage return, like these separators, ends a comment in some languages.
+    let is_hidden = |c| matches!(c, '\u{200b}' | '\u{2028}' | '\u{2029}' | '\u{e0000}'..='\u{e007f}');
+    for c in text.replace("\r\n", "\n").chars() {
+        if is_active(c) || is_hidden(c) {
+            shown += &format!("⟨U+{:04X}⟩", u32::from(c))
+        } else {
+            shown.push(c)
+        }
     }
     shown
 }

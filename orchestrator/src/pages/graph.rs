@@ -17,6 +17,8 @@ const LANE: i32 = 26;
 #[derive(Template)]
 #[template(path = "graph.html")]
 struct Graph {
+    /// The class that the whole drawing shares with its end.
+    end: &'static str,
     nodes: Vec<Node>,
     edges: Vec<Edge>,
     /// The view's top, where the row is at 0.
@@ -153,5 +155,5 @@ fn draw(mut nodes: Vec<Node>, end: &'static str, ways: Ways) -> Html {
     }
     let [above, below] = [0, 1].map(|side| lanes.iter().map(|used| used[side]).max().unwrap_or(0) * LANE);
     let top = if above > 0 { -above - 20 } else { -4 };
-    Html::of(&Graph { nodes, edges, top, width: x - GAP + 2, height: HEIGHT + below + 4 - top })
+    Html::of(&Graph { end, nodes, edges, top, width: x - GAP + 2, height: HEIGHT + below + 4 - top })
 }

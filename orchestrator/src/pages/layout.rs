@@ -16,7 +16,7 @@ use connect_protocol::Problem;
 
 use super::Shared;
 use super::session::{self, Visitor};
-use super::show::{Html, encoded};
+use super::show::{Html, Show, encoded};
 use crate::error::{Error, Result};
 use crate::{text, token};
 
@@ -115,12 +115,14 @@ pub async fn guard(State(app): Shared, request: Request, next: Next) -> Response
     };
     let status = response.status();
     if status.as_u16() >= 400 && response.headers().get(CONTENT_TYPE).is_none_or(|kind| kind != HTML) {
+        let visitor = response.extensions_mut().remove::<Visitor>();
         let said = axum::body::to_bytes(response.into_body(), 1 << 16).await.unwrap_or_default();
         let why = serde_json::from_slice(&said)
             .map_or_else(|_| String::from_utf8_lossy(&said).into_owned(), |it: Problem| it.error_description);
         let title = status.canonical_reason().unwrap_or("Refused");
         response =
-            (status, render(session::root(&app), None, title, &Refusal { title, why: &why })).into_response();
+            (status, render(session::root(&app), visitor.as_ref(), title, &Refusal { title, why: &why }))
+                .into_response();
     }
     for (name, value) in [
         (CONTENT_SECURITY_POLICY, POLICY),

@@ -5,6 +5,7 @@ use axum::Extension;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
 use connect_policy::{Design, Id};
+use connect_protocol::Outcome;
 use connect_protocol::runs::{Attempt, Control, RunDetail, RunSummary, Status};
 
 use super::session::{self, Fields, Visitor};
@@ -26,6 +27,7 @@ struct RunPage<'a> {
     fields: &'a Fields,
     mistake: Option<&'a str>,
     run: &'a RunSummary,
+    attempts: &'a [Attempt],
     design: &'a Design,
     standing: &'a Standing,
     graph: Html,
@@ -45,7 +47,14 @@ impl RunPage<'_> {
     }
 
     fn reason(&self) -> Option<Html> {
-        self.run.reason.as_deref().map(markdown::render)
+        let reason = self.run.reason.as_deref()?;
+        let last = self.attempts.last().and_then(|attempt| attempt.result.as_ref());
+        let is_question = last.is_some_and(|result| result.outcome == Outcome::NeedsInput);
+        Some(if is_question {
+            markdown::render(&reason.replacen("` asks: ", "` asks:\n\n", 1))
+        } else {
+            Html::of(&reason.show())
+        })
     }
 
     fn task(&self) -> Html {
@@ -127,6 +136,7 @@ async fn page(
         fields,
         mistake,
         run,
+        attempts: &detail.attempts,
         design: &design,
         standing: &standing,
         graph: graph::of_run(&design, &detail),

@@ -109,5 +109,5 @@ pub async fn list(
 }
 
 fn reason(run: &RunSummary) -> Option<String> {
-    run.reason.as_deref().map(|reason| one_line(reason, 160).replace('`', ""))
+    run.reason.as_deref().map(|reason| one_line(reason.lines().next().unwrap_or_default(), 160))
 }

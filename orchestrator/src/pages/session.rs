@@ -83,8 +83,11 @@ pub async fn admit(State(app): Shared, request: Request, next: Next) -> Result<R
         }
         parts.extensions.insert(fields);
     }
-    parts.extensions.insert(visitor);
-    Ok(next.run(Request::from_parts(parts, Body::empty())).await)
+    parts.extensions.insert(visitor.clone());
+    let mut response = next.run(Request::from_parts(parts, Body::empty())).await;
+    // For the frame around a refusal.
+    response.extensions_mut().insert(visitor);
+    Ok(response)
 }
 
 /// Empty, unless a proxy serves the pages below a path.

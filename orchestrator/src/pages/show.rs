@@ -75,6 +75,32 @@ impl Show for RepoUrl {
     }
 }
 
+/// One of our messages, with what it quotes as code. As Markdown, a path such as `__init__.py` would change.
+#[derive(Template)]
+#[template(path = "message.html")]
+pub struct Message {
+    parts: Vec<String>,
+}
+
+impl askama::filters::HtmlSafe for Message {}
+
+impl Show for str {
+    type As = Message;
+
+    fn show(&self) -> Message {
+        let is_balanced = self.matches('`').count().is_multiple_of(2);
+        Message { parts: self.split(|c| is_balanced && c == '`').map(str::to_owned).collect() }
+    }
+}
+
+impl Show for u64 {
+    type As = String;
+
+    fn show(&self) -> String {
+        if *self < 1000 { self.to_string() } else { format!("{},{:03}", (self / 1000).show(), self % 1000) }
+    }
+}
+
 /// A state in words, with the class that gives it a colour and a shape.
 #[derive(Clone, Copy, Template)]
 #[template(source = r#"<span class="state {{ tone }}">{{ words }}</span>"#, ext = "html")]

@@ -9,6 +9,7 @@ use axum::http::header::SET_COOKIE;
 use axum::response::{IntoResponse, Response};
 
 use super::session::{self, Fields, Visitor};
+use super::show::Show;
 use super::{Shared, layout};
 use crate::app::App;
 use crate::error::Result;

@@ -109,10 +109,12 @@ pub async fn show(
             name,
         }
     });
+    let mut budgets: Vec<_> = budgets.collect();
+    budgets.sort_by_key(|budget| std::cmp::Reverse(budget.so_far.top));
     let page = Spend {
         month,
         is_current,
-        budgets: budgets.collect(),
+        budgets,
         daily: chart("Spent on each day".to_owned(), None, None),
         shares: [
             ("By design", shares(&spent, |it| &it.design)),

@@ -10,6 +10,7 @@ use connect_policy::{Id, Name};
 use connect_protocol::runs::{NewRun, Paging, RunFilter};
 
 use super::session::{self, Fields, Visitor};
+use super::show::Show;
 use super::{Shared, layout};
 use crate::app::App;
 use crate::error::Result;

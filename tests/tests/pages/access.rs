@@ -1,5 +1,6 @@
 use std::process::Command;
 
+use connect_tests::backends::Postgres;
 use connect_tests::fleet::http::{ok, send};
 use connect_tests::fleet::{Orchestrator, Puppet, step, text};
 use connect_tests::succeed;
@@ -167,4 +168,16 @@ fn an_approval_is_only_for_what_the_page_showed() {
         assert_eq!(orchestrator.show(&run)["status"], status);
     }
     assert_eq!(orchestrator.show(&run)["budget_usd"], "2.5");
+}
+
+#[test]
+fn a_session_and_its_forms_work_on_another_replica() {
+    let postgres = Postgres::start();
+    let first = Orchestrator::start(&postgres.config());
+    let (second, mut admin) = (first.replica(), Session::sign_in(&first, &first.token));
+    admin.url = second.url().to_owned();
+    assert_eq!(admin.post("/tokens", &[("name", "ana"), ("role", "viewer")]).status, 200);
+    admin.post("/sign-out", &[]);
+    admin.url = first.url().to_owned();
+    assert_eq!(admin.get("/runs").status, 303);
 }

@@ -160,7 +160,7 @@ impl Browser {
     /// Of the whole page, down to `most` pixels.
     pub fn screenshot(&mut self, file: &Path, most: u32) {
         let clip = self.eval(&format!(
-            "({{x: 0, y: 0, scale: 1, width: innerWidth, height: Math.min({most}, document.body.scrollHeight)}})"
+            "({{x: 0, y: 0, scale: 1, width: innerWidth, height: Math.min({most}, document.documentElement.scrollHeight)}})"
         ));
         let shot = self.call("Page.captureScreenshot", json!({"captureBeyondViewport": true, "clip": clip}));
         std::fs::write(file, BASE64_STANDARD.decode(text(&shot["data"])).unwrap()).unwrap();

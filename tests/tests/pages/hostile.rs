@@ -46,7 +46,7 @@ fn script_in_a_title_log_artefact_or_file_name_does_nothing() {
     ok(device.on(&job, "PUT log").body(payload.clone()));
     browser.see("#log pre", &payload);
     let svg = "<svg xmlns='http://www.w3.org/2000/svg' onload='localStorage.ran=1'/>";
-    let patch = format!("diff --git a/{payload} b/{payload}\n@@ -0,0 +1 @@ {payload}\n+{payload}\n");
+    let patch = format!("diff --git a/{payload} b/{payload}\n@@ -0,0 +1 @@ {payload}\n+{payload}\rx\n");
     let files = [("question.md", &*markdown), ("diff.patch", &patch), (NAME, &payload), ("a.svg", svg)];
     let denials = json!([{"kind": "egress", "subject": payload, "rule": payload}]);
     let result =
@@ -56,6 +56,7 @@ fn script_in_a_title_log_artefact_or_file_name_does_nothing() {
         browser.see(part, &payload);
     }
     browser.see("#decision", "link own");
+    browser.see(".diff .add", "⟨U+000D⟩x");
     assert_inert(&mut browser);
     browser.follow(NAME);
     browser.see("main pre", &payload);

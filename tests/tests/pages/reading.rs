@@ -137,3 +137,29 @@ fn a_large_log_or_artefact_is_cut_on_the_page_and_whole_in_its_download() {
     assert!(admin.page(&format!("{attempt}/artefact?path=data.bin")).body.contains("not text"));
     assert_eq!(admin.get(&format!("{attempt}/artefact/download?path=../log")).status, 404);
 }
+
+#[test]
+fn a_run_shows_its_reason_as_written_and_its_pull_request_also_behind_a_proxys_path() {
+    let orchestrator = Orchestrator::start("public_url = 'https://connect.example.com/ci/'");
+    let design = step("a", "true", "") + "[[phase]]\nname = 'deliver'\ndeliver = 'pull_request'";
+    let run = orchestrator.start_run(&design, Puppet::REPOSITORY, &[]);
+    let (mut device, admin) =
+        (Puppet::pair(&orchestrator), Session::sign_in(&orchestrator, &orchestrator.token));
+    device.profile["forges"] = json!(["git.example.com"]);
+    let (page, message) = (format!("/runs/{run}"), "cannot import pkg/__init__.py");
+    device.report(
+        &device.claim(),
+        &[],
+        json!({"outcome": "failed", "reason": {"code": "exit", "message": message}}),
+    );
+    assert!(admin.page(&page).body.contains(&format!("<code>a</code> failed: {message}")));
+
+    assert_eq!(admin.post(&page, &[("action", "restart")]).header("location"), format!("/ci{page}"));
+    device.complete(&device.claim(), "0");
+    let pull = format!("{}/pull/3", Puppet::REPOSITORY);
+    device.report(&device.claim(), &[], json!({"pull_request": pull}));
+    let shown = admin.page(&page);
+    assert!(
+        shown.body.contains(&format!("href=\"{pull}\"")) && shown.after("<base href=\"").unwrap() == "/ci/"
+    );
+}

@@ -56,7 +56,7 @@ fn replies() -> impl Iterator<Item = Reply> {
         |verdict: &str, summary: &str| Reply::call("finish", json!({"summary": summary, "verdict": verdict}));
     let replies = [
         finish("1. Round up in `page_count`.\n2. Add an example with a partial last page."),
-        Reply::call("shell", json!({"command": "curl -sS https://docs.example.com/paging"})),
+        Reply::call("delegate", json!({"task": "Find every use of page_count."})),
         edit("items // per_page", "items // per_page + 1"),
         edit("(20, 10)\n    2", "(21, 10)\n    3"),
         finish("A partial last page now counts."),
@@ -89,7 +89,9 @@ fn every_page_fits_a_phone_labels_its_fields_and_keeps_to_its_policy() {
 
     let (provider, world) = (Provider::script(replies()), World::new());
     world.commit(&[("src/pages.py", CODE)]);
-    let (repository, config) = (world.remote_url(), provider.config(&world, Api::Messages));
+    let shop = world.path("acme/shop.git").display().to_string();
+    world.git(&["clone", "--bare", &world.remote_url(), &shop]);
+    let (repository, config) = (format!("file://{shop}"), provider.config(&world, Api::Messages));
     let daemon = orchestrator.enlist(
         world,
         &repository,
@@ -122,7 +124,7 @@ fn every_page_fits_a_phone_labels_its_fields_and_keeps_to_its_policy() {
     assert_eq!(browser.eval(&edges(":not(.taken)")), json!(["failure"]));
     assert_eq!(browser.eval(&edges(".taken")), json!(["", "", "", "", "changes_requested"]));
     browser.follow("implement");
-    browser.see("#denials", "docs.example.com");
+    browser.see("#denials", "delegate");
     for (name, path) in [
         ("runs", "/runs"),
         ("run", &format!("/runs/{shipped}")),
@@ -145,6 +147,29 @@ fn every_page_fits_a_phone_labels_its_fields_and_keeps_to_its_policy() {
     ] {
         inspect(&mut browser, name, path);
     }
+    for (name, path, menu) in [
+        ("restart", format!("/runs/{asking}").as_str(), "Restart"),
+        ("manage", "/runtime", "Manage"),
+        ("revoke", "/tokens", "Revoke"),
+    ] {
+        browser.open(path);
+        browser.click(menu);
+        look(&mut browser, name);
+        assert_eq!(
+            browser
+                .eval("document.querySelector('.menu[open] > :last-child').getBoundingClientRect().x >= 0"),
+            true
+        );
+    }
+    browser.open("/tokens");
+    browser.fill("name", "ana");
+    browser.follow("Create token");
+    look(&mut browser, "new-token");
+    let code = ok(orchestrator.api("POST /pairing/code", "").form(&[("client_id", "builder-2")]));
+    browser.open("/connect");
+    browser.fill("code", text(&code["user_code"]));
+    browser.follow("Continue");
+    look(&mut browser, "decide");
     assert_eq!(browser.complaints, [] as [Value; 0]);
 
     browser.open("/runs");
@@ -160,6 +185,10 @@ fn every_page_fits_a_phone_labels_its_fields_and_keeps_to_its_policy() {
 
 fn inspect(browser: &mut Browser, name: &str, path: &str) {
     browser.open(path);
+    look(browser, name);
+}
+
+fn look(browser: &mut Browser, name: &str) {
     if let Some(folder) = std::env::var_os("CONNECT_SCREENSHOTS").map(PathBuf::from) {
         std::fs::create_dir_all(&folder).unwrap();
         for (screen, width) in [("wide", 1200), ("phone", 375)] {
@@ -173,5 +202,5 @@ fn inspect(browser: &mut Browser, name: &str, path: &str) {
     let faults = "[document.documentElement.scrollWidth - innerWidth, document.querySelectorAll('h1').length,
         [...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
             .filter(it => !it.labels.length && !it.ariaLabel).map(it => it.name)]";
-    assert_eq!(browser.eval(faults), json!([0, 1, []]), "{path}: overflow, headings, unlabelled fields");
+    assert_eq!(browser.eval(faults), json!([0, 1, []]), "{name}: overflow, headings, unlabelled fields");
 }
