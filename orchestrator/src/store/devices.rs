@@ -87,12 +87,6 @@ impl Store {
         window.page(&rows.fetch_all(&self.pool).await?, ("paired_at", "id"), |row| self.device_from(row))
     }
 
-    /// The devices that take work, online or not.
-    pub async fn active_devices(&self) -> Result<Vec<Device>> {
-        let rows = sql!(select_devices!("WHERE state = 'active'")).fetch_all(&self.pool).await?;
-        rows.iter().map(|row| self.device_from(row)).collect()
-    }
-
     pub async fn change_device(&self, id: &Id, state: DeviceState) -> Result<Device> {
         let mut tx = self.pool.begin().await?;
         let update = sql!(
