@@ -60,7 +60,11 @@ impl Attempt<'_> {
         }
     }
 
+    /// Only for an agent, and only once.
     pub(super) fn leave_audit(&mut self) {
+        if self.order.phase.model.is_none() || std::mem::replace(&mut self.audited, true) {
+            return;
+        }
         let audit = self.audit.as_ref();
         let report = audit.map_or(NO_MODEL.to_owned(), |audit| audit.report(&self.events.tally().tool_calls));
         self.receipt.result.sub_agents = audit.map(Audit::sub_agents).unwrap_or_default();

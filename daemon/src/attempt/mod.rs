@@ -51,6 +51,7 @@ struct Attempt<'a> {
     artefacts: Artefacts,
     started: bool,
     audit: Option<Audit>,
+    audited: bool,
     /// Whether the engine may have a container of this attempt's.
     containers: bool,
     /// Kept until the scratch folder is discarded.
@@ -76,13 +77,12 @@ pub async fn run(
         artefacts,
         started: false,
         audit: None,
+        audited: false,
         containers: false,
         disk: None,
     };
     let outcome = Box::pin(attempt.steps(policies)).await;
-    if order.phase.model.is_some() {
-        attempt.leave_audit();
-    }
+    attempt.leave_audit();
 
     attempt.step(Step::Remove);
     if journal.scratch().exists() {

@@ -53,6 +53,8 @@ impl Attempt<'_> {
                 "the attempt's lease ran out, so nothing was pushed",
             ));
         }
+        // Now, so that a result which is recovered after a crash has it too.
+        self.leave_audit();
         self.before_push(commit.as_str(), outcome)?;
         workspace.push(changes, &commit).await?;
         self.receipt.result.commit = Some(commit.to_string());

@@ -13,10 +13,14 @@ use crate::{assert_tidy, hook, kept_receipt, names};
 
 /// Kills the daemon while the remote is in this hook. The hook goes on with `then` once [`resume`]d.
 fn killed_in_hook(name: &str, then: &str) -> (Fleet, String) {
-    let mut fleet = Fleet::default();
+    let phase = step("work", "date +%N >> done; echo kept > /outbox/notes.md", "");
+    kill_in_hook(Fleet::default(), phase, name, then)
+}
+
+fn kill_in_hook(mut fleet: Fleet, phase: String, name: &str, then: &str) -> (Fleet, String) {
     let wait = "touch reached; until [ -e resume ] || [ ! -e HEAD ]; do sleep 0.1; done";
     hook(&fleet.daemon.world, name, &format!("[ -e reached ] && exit\n{wait}\n{then}"));
-    let run = fleet.start(&[step("work", "date +%N >> done; echo kept > /outbox/notes.md", "")]);
+    let run = fleet.start(&[phase]);
     eventually("the push", || fleet.daemon.world.path("remote.git/reached").exists().then_some(()));
     fleet.daemon.kill();
     (fleet, run)
@@ -59,6 +63,20 @@ fn a_commit_that_arrived_counts_even_under_a_later_one() {
     fleet.daemon.restart();
     let shown = fleet.expect(&run, "shipped", "work:completed");
     assert_eq!(commits(&fleet, &run), [&later, text(&shown["attempts"][0]["commit"])]);
+}
+
+#[test]
+fn an_agent_whose_commit_arrived_is_not_paid_for_twice() {
+    let write = Reply::call("edit_write", json!({"path": "new.txt", "content": "new"}));
+    let (provider, keys) = (Provider::script([write, Reply::text("Done.")]), World::new());
+    let fleet = Fleet::new("", &provider.config(&keys, Api::Messages));
+    let phase = format!("[[phase]]\n{}", provider::phase(&["edit"], ""));
+    let (mut fleet, run) = kill_in_hook(fleet, phase, "post-receive", "");
+    resume(&fleet);
+    fleet.daemon.restart();
+    let attempt = &fleet.expect(&run, "shipped", "agent:completed")["attempts"][0];
+    assert_eq!(text(&attempt["usage"]["cost_usd"]).parse::<Decimal>().unwrap(), provider.billed());
+    assert!(artefacts(attempt).contains(&"context-audit.md"), "{attempt:#}");
 }
 
 #[test]
