@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use connect_tests::backends::Postgres;
 use connect_tests::eventually;
-use connect_tests::fleet::http::{ok, send};
+use connect_tests::fleet::http::{Http, ok, send};
 use connect_tests::fleet::{Orchestrator, Puppet, text};
 use nix::sys::signal::Signal;
 use serde_json::Value;
@@ -30,7 +30,9 @@ fn metrics_and_json_logs_follow_an_attempt() {
         assert_eq!(orchestrator.metric(series), Some(1.0), "{series}");
     }
     assert_eq!(ok(orchestrator.monitor.request("GET /healthz")), "ok\n");
-    assert_eq!(send(orchestrator.http.request("GET /metrics")).0, 404, "not on the public port");
+    let has_metrics =
+        |port: &Http| send(port.request("GET /metrics")).1.to_string().contains("attempts_queued");
+    assert!(has_metrics(&orchestrator.monitor) && !has_metrics(&orchestrator.http));
 
     let lines: Vec<Value> =
         orchestrator.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
