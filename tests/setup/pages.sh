@@ -3,4 +3,4 @@ set -euo pipefail
 # shellcheck source=tests/setup/lib.sh
 . tests/setup/lib.sh
 
-need_packages chromium fonts-dejavu-core
+need_packages chromium fonts-dejavu-core fonts-inter
