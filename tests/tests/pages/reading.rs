@@ -92,7 +92,8 @@ fn a_mistake_keeps_what_was_typed_and_a_wrong_address_gets_a_page() {
     let refused = admin.post("/runs/new", &fields);
     assert_eq!(refused.status, 422);
     assert!(refused.body.contains("such as 2.50") && refused.body.contains("Long\nwork</textarea>"));
-    assert_eq!(admin.post("/runs/new", &[("task", &"x".repeat(5 << 20))]).status, 413);
+    // Only just too large, so that all of it is sent before the refusal closes the connection.
+    assert_eq!(admin.post("/runs/new", &[("task", &"x".repeat(4 << 20))]).status, 413);
 
     for path in
         ["/none", "/runs/none", "/runs/a.b", "/runs?status=x", "/spend?month=x", "/attempts/x/log?offset=-1"]
