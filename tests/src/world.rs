@@ -107,6 +107,14 @@ impl World {
     /// `connectd` with this world's configuration.
     pub fn connectd(&self) -> Command {
         let mut command = Command::new(binary("connectd"));
+        if fs::metadata(self.root()).unwrap().uid() != nix::unistd::geteuid().as_raw() {
+            let group = format!("--groups={}", fs::metadata("/var/run/docker.sock").unwrap().gid());
+            command = Command::new("setpriv");
+            command
+                .args(["--reuid=23456", "--regid=23456", &group])
+                .arg(self.path("connectd"))
+                .env("HOME", self.root());
+        }
         command.current_dir(self.root()).arg("--config").arg(self.path("connectd.toml"));
         command
     }
@@ -139,21 +147,12 @@ impl World {
         format!("name = \"probe\"\ntools = [\"shell\", \"edit\"]\nrun = {}\n{more}", Value::from(script))
     }
 
-    /// Runs a phase as a user who may use the engine and is not root. The world then belongs to that user.
-    pub fn run_unprivileged(&self, phase: &str, arguments: &[&str]) -> Ran {
-        let (mut command, out) = self.run_command(phase, &self.remote_url());
-        command.args(arguments);
+    /// From now on the world belongs to a user who may use the engine and is not root, and `connectd` runs as that user.
+    pub fn hand_to_an_ordinary_user(&self) {
         if nix::unistd::geteuid().is_root() {
-            let program = self.path("connectd");
-            fs::copy(command.get_program(), &program).unwrap();
+            fs::copy(binary("connectd"), self.path("connectd")).unwrap();
             succeed(Command::new("chown").args(["-R", "23456:23456"]).arg(self.root()));
-            let group = format!("--groups={}", fs::metadata("/var/run/docker.sock").unwrap().gid());
-            let arguments: Vec<_> = command.get_args().map(ToOwned::to_owned).collect();
-            command = Command::new("setpriv");
-            command.args(["--reuid=23456", "--regid=23456", &group]).arg(program).args(arguments);
-            command.current_dir(self.root()).env("HOME", self.root());
         }
-        Ran::new(command.output().unwrap(), out)
     }
 
     /// Starts `command` and returns once its phase has printed `ready`. The closure waits for the end.

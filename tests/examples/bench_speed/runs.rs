@@ -43,11 +43,9 @@ fn run(world: &World) -> f64 {
     let (mut command, _) = world.run_command(&World::script_phase(EDIT, ""), "remote.git");
     let took = timed(|| assert!(!succeed(&mut command).contains("\"commit\": null")));
     // Or each round would find more branches than the last.
-    world
-        .branches()
-        .iter()
-        .filter(|name| *name != "main")
-        .for_each(|name| drop(world.git(&["branch", "-D", name])));
+    for branch in std::fs::read_dir(world.path("remote.git/refs/heads/agent")).unwrap() {
+        std::fs::remove_file(branch.unwrap().path()).unwrap();
+    }
     took
 }
 
@@ -85,15 +83,18 @@ pub fn measure(targets: &mut Targets) {
     );
     small.commit(&[(".github/workflows/edit.yml", &workflow)]);
     let (large, huge) = (with_files(50_000), with_files(500_000));
+    let ordinary = World::new();
+    ordinary.hand_to_an_ordinary_user();
     nix::unistd::sync();
 
-    let [plain, _, by_act, on_small, on_large, on_huge] = medians([
+    let [plain, _, by_act, on_small, as_user, on_large, on_huge] = medians([
         ("docker run", &docker_run),
         ("docker run --network none", &|| {
             timed(|| docker(&["run", "--rm", "--network=none", IMAGE, "true"]))
         }),
         ("act", &|| act(&small)),
         ("connectd run, small repository", &|| run(&small)),
+        ("the same, not as root", &|| run(&ordinary)),
         ("connectd run, 50,000 files", &|| run(&large)),
         ("connectd run, 500,000 files", &|| run(&huge)),
     ]);
@@ -105,6 +106,7 @@ pub fn measure(targets: &mut Targets) {
         docker(&["volume", "rm", "act-toolcache"]);
     }
     targets.at_most("small / docker run", on_small / plain, 0.8);
+    targets.at_most("small, not as root / docker run", as_user / plain, 0.8);
     targets.at_most("small / act", on_small / by_act, 0.25);
     targets.at_most("50,000 files / docker run", on_large / plain, 1.2);
     targets.at_most("500,000 / 50,000 files", on_huge / on_large, 3.0);

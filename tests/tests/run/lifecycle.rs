@@ -47,7 +47,8 @@ for _ in range(3000): os.mkdir(name := 40 * chr(100)); os.chdir(name)'";
     for kind in ["overlay", "checkout"] {
         let world = World::new();
         world.config(&format!("workspaces = '{kind}'"));
-        let ran = world.run_unprivileged(&World::script_phase(script, ""), &[]).completed();
+        world.hand_to_an_ordinary_user();
+        let ran = world.script(script, "").completed();
         assert_eq!(world.git(&["ls-tree", "-r", "--name-only", ran.commit()]), "lib/lib.py\nlocked/in/file");
         assert_eq!((ran.artefact("closed").as_str(), ran.stderr.as_str()), ("y\n", ""));
         world.assert_nothing_left();

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use connect_tests::provider::{Provider, Reply};
+use connect_tests::provider::{KEY, Provider, Reply};
 use connect_tests::{World, binary, succeed};
 use serde_json::json;
 
@@ -45,7 +45,16 @@ fn with_a_models_address_an_agent_does() {
         Reply::call("finish", json!({"summary": "Trim dashes"})),
         Reply::call("finish", json!({"summary": "Good.", "verdict": "approved"})),
     ]);
-    let (_, patch) = quickstart(&["--url", &provider.base_url(), "--model", "org/coder:7b"]);
+    let world = World::new();
+    let key = world.write("key", KEY);
+    let (_, patch) = quickstart(&[
+        "--key-file",
+        key.to_str().unwrap(),
+        "--url",
+        &provider.base_url(),
+        "--model",
+        "org/coder:7b",
+    ]);
     assert!(
         patch.contains("Model: main/org/coder:7b") && patch.contains("+- Why not?: `why-not`"),
         "{patch}"
