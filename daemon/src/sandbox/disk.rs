@@ -13,7 +13,7 @@ use connect_protocol::{Layer, Reason, ReasonCode};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 
 use super::Shim;
-use crate::store::{Scratch, blocking};
+use crate::store::{Scratch, blocking, has_room};
 
 const SIZE: &str = "size";
 
@@ -21,21 +21,12 @@ const POLL: Duration = Duration::from_millis(250);
 
 /// An empty file takes no block, but the disk has only so many files to give.
 const LEAST_FILE: u64 = 1024;
-const FREE_FILES: u64 = 10_000;
 
 /// Each level of a walk holds a descriptor.
 const DEEPEST: usize = 128;
 
 /// Added to the size of an attempt that has put files where a walk cannot go, which makes it the largest.
 const HIDDEN: u64 = 1 << 62;
-
-/// Whether the disk that holds `folder` has `floor` to spare.
-pub fn has_room(folder: &Path, floor: Size) -> bool {
-    // Some filesystems do not count files.
-    rustix::fs::statvfs(folder).is_ok_and(|disk| {
-        disk.f_bavail * disk.f_frsize >= floor.0 && (disk.f_files == 0 || disk.f_favail >= FREE_FILES)
-    })
-}
 
 /// Keep it until the scratch folder is discarded: the space is this attempt's doing until then.
 pub struct DiskWatch {

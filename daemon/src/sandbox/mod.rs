@@ -14,7 +14,7 @@ mod settings;
 mod shim;
 
 pub use self::container::{Sandbox, Spec, StartError};
-pub use self::disk::{DiskWatch, has_room};
+pub use self::disk::DiskWatch;
 pub use self::engine::Engine;
 pub use self::image::Image;
 pub use self::image_folders::ImageFolders;

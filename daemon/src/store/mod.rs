@@ -4,9 +4,23 @@ mod cache;
 mod owner;
 mod volume;
 
+use std::path::Path;
+
+use connect_policy::Size;
+
 pub use self::cache::{Cache, Draft, Entry, digest};
 pub use self::owner::Owner;
 pub use self::volume::{Backing, Scratch, Volume, copy_into};
+
+const FREE_FILES: u64 = 10_000;
+
+/// Whether the disk that holds `folder` has `floor` to spare.
+pub fn has_room(folder: &Path, floor: Size) -> bool {
+    // Some filesystems do not count files.
+    rustix::fs::statvfs(folder).is_ok_and(|disk| {
+        disk.f_bavail * disk.f_frsize >= floor.0 && (disk.f_files == 0 || disk.f_favail >= FREE_FILES)
+    })
+}
 
 /// Runs work that waits for the disk, away from the threads that serve other attempts.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

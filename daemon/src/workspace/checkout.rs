@@ -20,8 +20,9 @@ pub const INDEX: &str = ".git/index";
 pub async fn whole(source: &Source, commit: &Oid, folder: &Path) -> Result<(), Error> {
     fs::create_dir_all(folder.join(".git"))?;
     let git = source.git.working_in(folder, &folder.join(INDEX));
-    git.run(&["read-tree", "--reset", "-u", commit.as_str()]).await?;
-    let written = git.run(&["ls-files", "-z"]).await?;
+    // First, because the listing is bounded and the index is not.
+    let written = git.run(&["ls-tree", "-r", "-z", "--name-only", commit.as_str()]).await?;
+    source.filling(git.run(&["read-tree", "--reset", "-u", commit.as_str()])).await?;
     if records(&written).any(|name| name.ends_with(b".gitattributes")) {
         lfs::fill(source, &git, commit, folder, &written).await?;
     }
@@ -79,7 +80,7 @@ impl Difference {
         let git = source.git.working_in(folder, &folder.join(INDEX));
         git.run(&["read-tree", "--reset", "-i", to.as_str()]).await?;
         let written = names(self.files());
-        git.feed(&["checkout-index", "-u", "-f", "-z", "--stdin"], &written).await?;
+        source.filling(git.feed(&["checkout-index", "-u", "-f", "-z", "--stdin"], &written)).await?;
         lfs::fill(source, &git, to, folder, &written).await?;
         hand_over(folder).await
     }

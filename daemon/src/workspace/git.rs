@@ -10,7 +10,7 @@ use std::{fmt, fs};
 use connect_protocol::ReasonCode;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::Error;
 
@@ -45,6 +45,9 @@ impl fmt::Display for Oid {
         self.0.fmt(f)
     }
 }
+
+/// Millions of paths. A few trees that name each other can stand for billions.
+const MOST_OUTPUT: u64 = 256 << 20;
 
 const SETTINGS: &str = "[core]
 \thooksPath = /dev/null
@@ -184,10 +187,22 @@ pub async fn output(command: Command, input: &[u8]) -> Result<Output, Error> {
     }
     let mut child = tokio::process::Command::from(command).spawn().map_err(missing)?;
     let (mut group, mut stdin) = (Group(child.id()), child.stdin.take().expect("it is piped"));
+    let (stdout, mut printed) = (child.stdout.take(), Vec::new());
+    let read = async {
+        let Some(stdout) = stdout else { return Ok(()) };
+        match stdout.take(MOST_OUTPUT).read_to_end(&mut printed).await? as u64 {
+            MOST_OUTPUT => Err(Error::new(
+                ReasonCode::Disk,
+                "the names of the repository's files take more than 256 MiB",
+            )),
+            _ => Ok(()),
+        }
+    };
     // If git does not read it all, its exit status says why.
-    let (_, output) = tokio::join!(async move { stdin.write_all(input).await }, child.wait_with_output());
+    let write = async move { Ok(drop(stdin.write_all(input).await)) };
+    let ((), (), output) = tokio::try_join!(write, read, async { Ok(child.wait_with_output().await?) })?;
     group.0 = None;
-    Ok(output?)
+    Ok(Output { stdout: printed, ..output })
 }
 
 pub fn checked(arguments: &[&str], output: Output) -> Result<Vec<u8>, Error> {

@@ -63,7 +63,7 @@ pub async fn fill(
     let store = source.mirror.git.clone();
     if pointers.iter().any(|(hash, _)| !stored(&store, hash).exists()) {
         let draft = source.mirror.edit().await?;
-        source.remote.lfs(&source.git, &store, &["fetch", "origin", commit.as_str()]).await?;
+        source.filling(source.remote.lfs(&source.git, &store, &["fetch", "origin", commit.as_str()])).await?;
         draft.finish_for_good().await?;
     }
     let (listed, folder) = (names(pointers.iter().map(|(_, path)| path.as_path())), folder.to_owned());

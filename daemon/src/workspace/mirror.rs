@@ -39,7 +39,13 @@ impl Mirror {
             return Ok(listed.clone());
         }
         self.remove_stale_locks();
-        let tip = remote.fetch(&self.git, source, &local, true).await?;
+        let tip = match remote.fetch(&self.git, source, &local, true).await {
+            // A tag that was deleted can be in the way of a new one, for good.
+            Err(error) if error.to_string().contains("refs/tags/") => {
+                remote.fetch(&self.git, source, &local, false).await?
+            }
+            fetched => fetched?,
+        };
         self.git.run(&["pack-refs", "--all"]).await?;
         // This keeps unreachable objects, so it is safe beside the attempts that read the mirror.
         if fs::read_dir(self.git.objects().join("pack"))?.count() > 60 {

@@ -97,3 +97,27 @@ fn output_cannot_drive_a_terminal() {
     .unwrap();
     assert!(shown.starts_with("abc\n") && shown.chars().all(|c| c == '\n' || !c.is_control()), "{shown:?}");
 }
+
+#[test]
+fn a_small_repository_that_unpacks_without_end_is_refused() {
+    let world = World::new();
+    let _disk =
+        Mount::new("tmpfs", &format!("size=300m,uid={}", nix::unistd::geteuid()), &world.path("state"));
+    world.config("min_free_disk = '250MiB'");
+    // Each level has the one below it ten times.
+    let bomb = |levels: u32, bytes: u32| {
+        let script = format!(
+            "entry=\"100644 blob $(head -c {bytes} /dev/zero | git hash-object -w --stdin)\"
+             for level in $(seq {levels}); do
+                 tree=$(for n in $(seq 10); do printf '%s\\t%0200d\\n' \"$entry\" $n; done | git mktree); entry=\"040000 tree $tree\"
+             done; echo $tree"
+        );
+        let tree = succeed(Command::new("sh").args(["-ec", &script]).current_dir(world.remote()));
+        world.git(&["update-ref", "refs/heads/main", &world.git(&["commit-tree", "-m", "Grow", &tree])]);
+        world.script("true", "")
+    };
+    bomb(1, 1).completed();
+    bomb(10, 1).refused("more than 256 MiB");
+    assert_eq!(bomb(4, 1 << 20).refused("free some space").result["reason"]["code"], "disk");
+    bomb(2, 1).completed();
+}
