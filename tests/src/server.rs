@@ -29,7 +29,13 @@ impl Default for Authority {
         params.distinguished_name.push(DnType::CommonName, "connectd test authority");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+        Self(
+            CertifiedIssuer::self_signed(
+                params,
+                KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap(),
+            )
+            .unwrap(),
+        )
     }
 }
 
@@ -43,7 +49,7 @@ impl Authority {
         let mut params =
             CertificateParams::new(names.iter().map(|&name| name.into()).collect::<Vec<_>>()).unwrap();
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate().unwrap();
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
         Identity { certificate: params.signed_by(&key, &self.0).unwrap().pem(), key: key.serialize_pem() }
     }
 }

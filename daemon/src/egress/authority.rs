@@ -36,8 +36,13 @@ impl Authority {
         let mut params = parameters("connectd attempt authority");
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
-        Ok(Self { issuer, server_key: KeyPair::generate()?, servers: Mutex::default() })
+        let issuer =
+            CertifiedIssuer::self_signed(params, KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)?;
+        Ok(Self {
+            issuer,
+            server_key: KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?,
+            servers: Mutex::default(),
+        })
     }
 
     pub fn certificate(&self) -> &CertificateDer<'static> {

@@ -107,7 +107,7 @@ fn a_small_repository_that_unpacks_without_end_is_refused() {
     // Each level has the one below it ten times.
     let bomb = |levels: u32, bytes: u32| {
         let script = format!(
-            "entry=\"100644 blob $(head -c {bytes} /dev/zero | git hash-object -w --stdin)\"
+            "entry=\"100644 blob $(yes | head -c {bytes} | git hash-object -w --stdin)\"
              for level in $(seq {levels}); do
                  tree=$(for n in $(seq 10); do printf '%s\\t%0200d\\n' \"$entry\" $n; done | git mktree); entry=\"040000 tree $tree\"
              done; echo $tree"
