@@ -16,8 +16,8 @@ use super::report;
 use crate::config::Config;
 use crate::journal::{self, Events, Journal, folder};
 use crate::net::Net;
-use crate::sandbox::{Engine, has_room, remove_scratch};
-use crate::store::{Cache, blocking};
+use crate::sandbox::{Engine, remove_scratch};
+use crate::store::{Cache, blocking, has_room};
 
 pub struct Machine {
     pub config: Config,

@@ -11,10 +11,10 @@ use super::told;
 use crate::attempt::Machine;
 use crate::config::{Config, Policies};
 use crate::journal::{Journal, one_line};
-use crate::sandbox::has_room;
 use crate::serve::control::{self, Request};
 use crate::serve::pairing::Pairing;
 use crate::serve::{State, free_bytes};
+use crate::store::has_room;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Exits 1 if any line has a problem.")]

@@ -40,7 +40,8 @@ pub fn remove(root: &Path) -> io::Result<()> {
 
 /// Opens `folder` to its owner, and moves it up to `root` if its path is getting too long.
 fn within_reach(folder: PathBuf, root: &Path) -> io::Result<PathBuf> {
-    fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+    // A mount point that the engine made is root's, but it is empty and can be removed as it is.
+    drop(fs::set_permissions(&folder, Permissions::from_mode(0o700)));
     if folder.as_os_str().len() < LONGEST_PATH {
         return Ok(folder);
     }

@@ -22,4 +22,3 @@ pub use self::leftovers::remove_scratch;
 pub use self::provision::{NAMESERVER, Provision};
 pub use self::pull::Pulling;
 pub use self::shim::{Process, ProcessEvent, Shim};
-pub use crate::store::has_room;
