@@ -19,6 +19,9 @@ use crate::outbox::SUMMARY;
 use crate::store::copy_into;
 use crate::workspace::tidy;
 
+/// An impatient second Ctrl-C must not cut the clean-up short. One after this long does.
+const SECOND_SIGNAL_AFTER: std::time::Duration = std::time::Duration::from_secs(3);
+
 const AFTER_HELP: &str = "Exits 0 completed, 1 failed, 2 refused before the start, 3 needs input.";
 
 #[derive(Debug, clap::Args)]
@@ -70,9 +73,17 @@ pub async fn run(config: Result<Config, FileError>, arguments: Arguments) -> any
     let [interrupt, terminate, hangup] =
         [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
     let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
-    let signalled = async move {
+    let (tell, mut signalled) = tokio::sync::oneshot::channel();
+    tokio::spawn(async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} }
-    };
+        let _ = tell.send(());
+        // A push that hangs, say. The sandbox dies with this process, and the next run cleans up.
+        tokio::time::sleep(SECOND_SIGNAL_AFTER).await;
+        if let Ok(mut again) = signal(SignalKind::interrupt()) {
+            again.recv().await;
+            std::process::exit(1);
+        }
+    });
     let Request { machine, policies, order, journal } = match read(config, &arguments) {
         Ok(request) => request,
         Err(error) => {
@@ -86,7 +97,7 @@ pub async fn run(config: Result<Config, FileError>, arguments: Arguments) -> any
         let shown = super::dry_run::show(&machine, &policies, &order, &journal, arguments.json);
         let shown = tokio::select! {
             shown = shown => shown,
-            () = signalled => ExitCode::FAILURE,
+            _ = &mut signalled => ExitCode::FAILURE,
         };
         journal.remove()?;
         return Ok(shown);
@@ -98,7 +109,7 @@ pub async fn run(config: Result<Config, FileError>, arguments: Arguments) -> any
     let events = Events::new(&journal, Box::new(progress) as Box<dyn Observer>)?;
     let cancel = events.clone();
     let signals = tokio::spawn(async move {
-        signalled.await;
+        drop(signalled.await);
         cancel.end(Reason::new(ReasonCode::Cancelled, "it was interrupted"));
     });
     let (finished, _) =
