@@ -15,6 +15,9 @@ use super::trees::{FOLDER, GITLINK};
 use super::{Error, lfs};
 use crate::store::{Owner, blocking};
 
+/// git holds all of a difference before it prints any.
+const DIFF_MEMORY: u64 = 512 << 20;
+
 pub const INDEX: &str = ".git/index";
 
 pub async fn whole(source: &Source, commit: &Oid, folder: &Path) -> Result<(), Error> {
@@ -34,8 +37,12 @@ pub struct Difference(Vec<(PathBuf, u32)>);
 
 impl Difference {
     pub async fn between(git: &Git, from: &Oid, to: &Oid) -> Result<Self, Error> {
-        let printed =
-            git.run(&["diff-tree", "-r", "-t", "-z", "--no-renames", from.as_str(), to.as_str()]).await?;
+        let printed = git
+            .run_within(
+                DIFF_MEMORY,
+                &["diff-tree", "-r", "-t", "-z", "--no-renames", from.as_str(), to.as_str()],
+            )
+            .await?;
         let entry = |pair: &[&[u8]]| {
             let mode = u32::from_str_radix(str::from_utf8(pair[0]).ok()?.split(' ').nth(1)?, 8).ok()?;
             Some((OsStr::from_bytes(pair[1]).into(), mode))

@@ -10,6 +10,7 @@ use std::{fmt, fs};
 use connect_protocol::ReasonCode;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use rustix::process::{Resource, Rlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::Error;
@@ -169,6 +170,11 @@ impl Git {
         checked(arguments, output(self.command(arguments), input).await?)
     }
 
+    /// For a command whose memory the repository decides, and that has an alternative.
+    pub async fn run_within(&self, memory: u64, arguments: &[&str]) -> Result<Vec<u8>, Error> {
+        checked(arguments, limited(self.command(arguments), &[], Some(memory)).await?)
+    }
+
     /// Starts a git that answers one question after another.
     pub fn converse(&self, arguments: &[&str]) -> Result<Dialogue, Error> {
         let mut child =
@@ -179,6 +185,10 @@ impl Git {
 
 /// Runs a command to its end. Dropping the future kills it, and all that it started.
 pub async fn output(command: Command, input: &[u8]) -> Result<Output, Error> {
+    limited(command, input, None).await
+}
+
+async fn limited(command: Command, input: &[u8], memory: Option<u64>) -> Result<Output, Error> {
     struct Group(Option<u32>);
     impl Drop for Group {
         fn drop(&mut self) {
@@ -187,6 +197,15 @@ pub async fn output(command: Command, input: &[u8]) -> Result<Output, Error> {
     }
     let mut child = tokio::process::Command::from(command).spawn().map_err(missing)?;
     let (mut group, mut stdin) = (Group(child.id()), child.stdin.take().expect("it is piped"));
+    if let Some(pid) = child
+        .id()
+        .filter(|_| memory.is_some())
+        .and_then(|id| rustix::process::Pid::from_raw(id.cast_signed()))
+    {
+        // It fails only if git has already ended.
+        let _ =
+            rustix::process::prlimit(Some(pid), Resource::Data, Rlimit { current: memory, maximum: memory });
+    }
     let (stdout, mut printed) = (child.stdout.take(), Vec::new());
     let read = async {
         let Some(stdout) = stdout else { return Ok(()) };

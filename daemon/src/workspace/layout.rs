@@ -263,8 +263,8 @@ impl Plan<'_> {
         if snapshot.commit() == self.commit {
             return Ok(layers);
         }
-        let difference = Difference::between(&self.source.git, snapshot.commit(), self.commit).await?;
-        if difference.fits_a_layer()
+        if let Ok(difference) = Difference::between(&self.source.git, snapshot.commit(), self.commit).await
+            && difference.fits_a_layer()
             && difference.layer(self.source, &layers[0], self.commit, &own).await.is_ok()
         {
             layers.insert(0, own);
