@@ -237,3 +237,17 @@ fn codex_offers_sub_agents_and_hosted_search_once_they_are_granted() {
         |request: &Request| ["spawn_agent", "web_search"].map(|tool| request.tools().contains(&tool.into()));
     assert_eq!(provider.requests().iter().map(offers).collect::<Vec<_>>(), [[false; 2], [true; 2]]);
 }
+
+#[test]
+fn claude_code_attaches_no_file_that_the_task_names() {
+    for (control, attaches) in [("", false), ("env.CLAUDE_CODE_DISABLE_ATTACHMENTS = ''", true)] {
+        let provider = Provider::answering(|_| Reply::text("Done."));
+        let world = world(&provider, "claude-code");
+        let config = std::fs::read_to_string(world.path("connectd.toml")).unwrap();
+        world.write("connectd.toml", format!("{config}\n{control}"));
+        let task = world.write("task.md", "Look at @src/lib.py and say what it does.");
+        let phase = phase(&[], "harness = 'claude-code'");
+        world.run_with(&phase, &["--task", task.to_str().unwrap()]).completed();
+        assert_eq!(provider.requests().iter().any(|request| request.mentions("return a - b")), attaches);
+    }
+}
