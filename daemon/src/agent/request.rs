@@ -11,6 +11,7 @@ use super::tools::Toolbox;
 use super::{Context, wire};
 use crate::model::reply::Reply;
 use crate::model::{Failure, Model, ProviderError, Request};
+use crate::secrets;
 
 const RETRIES: usize = 6;
 /// A server that is not there at all is most often a mistake in its address.
@@ -90,7 +91,7 @@ async fn read(model: &Model, request: Request<'_>) -> Result<(Reply, Option<u64>
     while answer.next().await?.is_some() {}
     match &answer.error {
         Some(error) => Err(Failure::midway(error)),
-        None => Ok((answer.reply.clone(), answer.prompt_tokens())),
+        None => Ok((answer.reply.clone().masked(&secrets::masker()), answer.prompt_tokens())),
     }
 }
 

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use connect_protocol::{Denial, DenialKind, Reason, ToolCall};
 use futures_util::stream;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use http::{HeaderMap, Method, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
 use hyper::body::{Body as _, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -23,10 +23,12 @@ use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::mask::Mask;
 use super::screen::Screen;
 use super::tool_map::ToolMap;
 use crate::journal::{Event, Events};
 use crate::model::{Answer, Failure, Message, Model, Request};
+use crate::secrets;
 
 const MAX_CONNECTIONS: usize = 128;
 /// The most that any provider takes.
@@ -173,35 +175,33 @@ impl Gateway {
         wants_usage: bool,
     ) {
         let mut screen = Screen::new(self.model.api(), &self.tools, &self.events);
+        let (mut mask, streamed) = (Mask::new(secrets::masker()), answer.streamed);
         let mut logged = false;
         let failure = loop {
-            let (event, data) = match answer.next().await {
-                Ok(Some(Message::Json { event, mut data })) => {
-                    let is_usage = data["choices"] == json!([]) && data["usage"].is_object();
-                    if !screen.pass(&mut data) || (is_usage && answer.streamed && !wants_usage) {
-                        continue;
-                    }
-                    (event, data.to_string())
-                }
-                Ok(Some(Message::Done)) => (None, "[DONE]".to_owned()),
+            let mut message = match answer.next().await {
+                Ok(Some(message)) => message,
                 Ok(None) => break None,
                 Err(failure) => break Some(failure),
             };
+            if let Message::Json { data, .. } = &mut message {
+                let is_usage = data["choices"] == json!([]) && data["usage"].is_object();
+                if !screen.pass(data) || (is_usage && streamed && !wants_usage) {
+                    continue;
+                }
+            }
+            let mut ready = mask.push(message);
             // Before the last event, on which the harness may exit.
             if answer.has_ended() {
                 self.log(&answer, None);
                 logged = true;
+                ready.extend(mask.release());
             }
-            let framed = if answer.streamed {
-                Sse { event, ..Sse::default() }.data(data).encode()
-            } else {
-                Ok(data.into())
-            };
-            drop(sender.send(framed.map_err(io::Error::other)).await);
+            send(&sender, ready, streamed).await;
         };
         if !logged {
             self.log(&answer, failure.as_ref());
         }
+        send(&sender, mask.release(), streamed).await;
         drop(answer);
         if failure.is_some() {
             // The connection then breaks, as the provider's did.
@@ -257,6 +257,17 @@ impl Gateway {
     }
 }
 
+async fn send(sender: &mpsc::Sender<io::Result<Bytes>>, messages: Vec<Message>, streamed: bool) {
+    for message in messages {
+        let (event, data) = match message {
+            Message::Json { event, data } => (event, data.to_string()),
+            Message::Done => (None, "[DONE]".to_owned()),
+        };
+        let framed = if streamed { Sse { event, ..Sse::default() }.data(data).encode() } else { Ok(data.into()) };
+        drop(sender.send(framed.map_err(io::Error::other)).await);
+    }
+}
+
 /// In a form that the clients of all three APIs read.
 fn error(status: StatusCode, message: &str) -> Box<Response<Body>> {
     let kind = if status.is_server_error() { "api_error" } else { "invalid_request_error" };
@@ -268,7 +279,8 @@ fn error(status: StatusCode, message: &str) -> Box<Response<Body>> {
 
 fn relayed(headers: &HeaderMap) -> HeaderMap {
     let kept = headers.iter().filter(|(name, _)| RELAYED_HEADERS.contains(&name.as_str()));
-    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+    let masked = |value: &HeaderValue| HeaderValue::from_bytes(&secrets::masker().bytes(value.as_bytes())).ok();
+    kept.filter_map(|(name, value)| Some((name.clone(), masked(value)?))).collect()
 }
 
 /// At least as many as there are, found without parsing: text may have commas too.

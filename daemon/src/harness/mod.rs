@@ -1,6 +1,7 @@
 //! An outside harness: a coding agent's own program, run in the container with a placeholder key.
 
 mod gateway;
+mod mask;
 mod screen;
 mod tool_map;
 

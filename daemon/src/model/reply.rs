@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::config::providers::Api;
+use crate::secrets::Masker;
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Reply {
@@ -74,6 +75,16 @@ impl Reply {
 
     pub fn forget_reasoning(&mut self) {
         self.parts.retain(|_, part| !matches!(part, Part::Reasoning(_)));
+    }
+
+    /// Masks what can reach the container. Reasoning only goes back to the provider.
+    pub fn masked(mut self, masker: &Masker) -> Self {
+        for part in self.parts.values_mut() {
+            if let Part::Text(text) | Part::Call(Call { arguments: text, .. }) = part {
+                *text = masker.text(text);
+            }
+        }
+        self
     }
 
     /// Takes an event of a stream, or the `whole` of an answer that was not streamed.

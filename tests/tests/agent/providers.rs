@@ -131,3 +131,10 @@ fn a_missing_provider_price_or_key_is_refused_before_the_start() {
     assert!(provider.requests().is_empty());
     world.assert_nothing_left();
 }
+
+#[test]
+fn a_key_in_a_call_is_masked_before_it_enters_the_container() {
+    let command = json!({"command": format!("echo '{KEY}' | tr a-z A-Z")});
+    let (_world, _, results) = crate::make_calls(&["shell"], "", |_| {}, &[("shell", command)]);
+    assert_has(&results[0], &"*".repeat(KEY.len()));
+}

@@ -110,3 +110,20 @@ fn a_harness_that_cannot_run_under_the_grant_is_refused() {
     run(&["shell"], "codex").refused("has no `codex`");
     world.assert_nothing_left();
 }
+
+#[test]
+fn a_key_in_a_good_answer_or_a_header_is_masked() {
+    // In capitals, the key would escape the mask on artefacts.
+    let script = r#"{ post -i -d '{"stream": true}'; post -i -d '{}'; } | tr a-z A-Z"#;
+    for api in Api::ALL {
+        let provider = Provider::answering(|_| {
+            Reply::text(KEY).and_call("Look", json!({"path": KEY})).header("x-request-id", &format!("for {KEY}"))
+        });
+        let ran = run_script(&provider, api, &["read", "shell"], ["", ""], script).completed();
+        assert_eq!(printed(&ran).matches("X-REQUEST-ID: FOR ***").count(), 2, "{ran:#?}");
+        // A stream has each text in two halves.
+        for end in [&KEY[..7], &KEY[KEY.len() - 7..]] {
+            assert!(!printed(&ran).contains(&end.to_uppercase()), "{ran:#?}");
+        }
+    }
+}
