@@ -61,6 +61,10 @@ fn acting(api: Api) -> Vec<(&'static str, Value)> {
         Api::Chat => vec![
             ("web_search", json!({"web_search_options": {}})),
             ("url_sources", saying("messages", json!({"type": "image_url", "image_url": {"url": url}}))),
+            ("url_sources", saying("messages", json!({"type": "document_url", "document_url": url}))),
+            ("url_sources", saying("messages", json!({"type": "image", "url": url}))),
+            ("url_sources", saying("messages", json!({"type": "image", "image": url}))),
+            ("url_sources", saying("messages", json!({"type": "file", "file": {"url": url}}))),
             ("stored_state", saying("messages", json!({"type": "file", "file": {"file_id": "f"}}))),
         ],
         Api::Responses => vec![
@@ -247,4 +251,21 @@ fn definitions_that_were_not_granted_are_removed_wherever_they_are() {
         let sent: Vec<_> = provider.requests().iter().map(|request| counts(&request.raw)).collect();
         assert_eq!(sent, [[kept, 0, 0, 0], [kept, 2, 0, 0]], "{api:?}");
     }
+}
+
+#[test]
+fn a_url_that_the_provider_does_not_fetch_needs_no_feature() {
+    let (url, data) = ("https://example.com/x", "data:application/pdf;base64,AAAA");
+    let schema = json!({"properties": {"url": {"type": "string"}, "page_url": {"type": "string"}}});
+    let bodies = [
+        json!({"type": "document_url", "document_url": data}),
+        json!({"type": "image", "url": "data:image/png;base64,AAAA"}),
+        json!({"type": "server_tool_use", "input": {"url": url, "page_url": url}}),
+        json!({"function": {"name": "Look", "arguments": {"url": url}}}),
+        json!({"type": "web_search_result", "url": url}),
+        json!({"type": "additional_tools", "tools": [{"name": "Look", "parameters": schema}]}),
+    ]
+    .map(|part| json!({"messages": [{"role": "user", "content": [part]}]}));
+    let ran = run_script(&agreeable(), Api::Chat, &["read"], ["", HOSTED_PRICES], &post_each(&bodies)).completed();
+    assert_eq!(printed(&ran).trim(), vec!["200"; bodies.len()].join(" "), "{ran:#?}");
 }

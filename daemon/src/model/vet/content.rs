@@ -10,6 +10,8 @@ use crate::model::reply::text;
 const ANTHROPIC_IMAGE_TOKENS: u64 = 8192;
 const OPENAI_IMAGE_TOKENS: u64 = 50_000;
 
+const AUDIO: &str = "audio is billed at a price that connectd does not know";
+
 impl Vet<'_> {
     /// One walk serves all three APIs, since servers accept each other's forms. The parser bounds its depth.
     pub(super) fn content(&mut self, content: &mut Value) -> Result<(), Refusal> {
@@ -52,14 +54,12 @@ impl Vet<'_> {
                 "input" if kind.ends_with("tool_use") => {}
                 "arguments" | "action" | "tools" | "annotations" | "citations" | "extra_content" => {}
                 "file_id" => self.feature("stored_state", key)?,
-                "file_url" | "video_url" | "audio_url" => self.feature("url_sources", key)?,
-                "input_audio" => {
-                    return Err(Refusal::new(key, "audio is billed at a price that connectd does not know"));
-                }
-                "image_url" => match value.as_str().or(value["url"].as_str()) {
-                    Some(url) if url.starts_with("data:image/") => self.image(url),
-                    _ => self.feature("url_sources", key)?,
-                },
+                "input_audio" => return Err(Refusal::new(key, AUDIO)),
+                // What a hosted tool found or made, which its own feature allowed.
+                "url" if matches!(kind.as_str(), "web_search_result" | "web_fetch_result") => {}
+                "outputs" if kind == "code_interpreter_call" => {}
+                name if name == "url" || name.ends_with("_url") => self.url(key, value)?,
+                "image" | "video" | "audio" | "document" if text(value).contains("://") => self.url(key, value)?,
                 "file_data" if text(value).contains("://") => self.feature("url_sources", key)?,
                 // A few compressed bytes can hold many pages.
                 "file_data" => self.fills_window = true,
@@ -93,6 +93,18 @@ impl Vet<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A `data:` URL holds its content. The provider would fetch any other.
+    fn url(&mut self, key: &str, value: &Value) -> Result<(), Refusal> {
+        let url = text(value.get("url").unwrap_or(value));
+        match url.strip_prefix("data:") {
+            Some(data) if data.starts_with("image/") => self.image(url),
+            Some(data) if data.starts_with("audio/") || key == "audio_url" => return Err(Refusal::new(key, AUDIO)),
+            Some(_) => self.fills_window = true,
+            None => self.feature("url_sources", key)?,
+        }
+        Ok(())
     }
 
     fn image(&mut self, data: &str) {
