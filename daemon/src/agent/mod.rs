@@ -90,8 +90,10 @@ impl<'a> Agent<'a> {
     /// Runs a reply's calls in order. An ending counts only if every call beside it worked.
     async fn act(&mut self, reply: &Reply) -> Result<(Vec<Outcome>, Option<Ending>), Reason> {
         let (mut outcomes, mut ending) = (Vec::new(), None);
+        // Some servers close the arguments of a call that was cut, so it can look whole.
+        let cut = (reply.stop == Some(Stop::OutputLimit)).then(|| reply.calls().count());
         for call in reply.calls() {
-            let result = match self.call(call).await? {
+            let result = match self.call(call, cut == Some(outcomes.len() + 1)).await? {
                 Step::Returned(result) => result,
                 Step::Ended(wanted) => {
                     ending.get_or_insert(wanted);
@@ -104,9 +106,10 @@ impl<'a> Agent<'a> {
         Ok((outcomes, ending))
     }
 
-    async fn call(&mut self, call: &Call) -> Result<Step, Reason> {
+    async fn call(&mut self, call: &Call, is_cut: bool) -> Result<Step, Reason> {
         let Context { shim, events, .. } = self.context;
         let step = match self.toolbox.admit(call) {
+            Ok(_) | Err(Rejection::Malformed(_)) if is_cut => Step::Returned(Err(prompt::CUT_CALL.to_owned())),
             Ok(Action::File(call)) => Step::Returned(shim.file(call).await),
             Ok(Action::Shell(shell)) => Step::Returned(self.jobs.start(shim, shell).await),
             Ok(Action::Job(job)) => Step::Returned(self.jobs.attend(job).await),

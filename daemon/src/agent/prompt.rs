@@ -10,6 +10,7 @@ use crate::context::{self, Layer, Measure, Part};
 use crate::outbox::{MARKER, PROGRESS};
 
 pub const CUT_SHORT: &str = "Your answer reached the output limit and was cut. Go on, in smaller steps.";
+pub const CUT_CALL: &str = "This call did not run, because the output limit may have cut it.";
 pub const EMPTY_ANSWER: &str = "Your answer was empty. Go on with the task, or call `finish`.";
 pub const NOT_ENDED: &str = "You have not ended yet, because another call in the same answer failed. \
     Deal with that, then call this again.";

@@ -138,3 +138,16 @@ fn a_key_in_a_call_is_masked_before_it_enters_the_container() {
     let (_world, _, results) = crate::make_calls(&["shell"], "", |_| {}, &[("shell", command)]);
     assert_has(&results[0], &"*".repeat(KEY.len()));
 }
+
+#[test]
+fn a_call_cut_by_the_output_limit_does_not_run() {
+    for api in Api::ALL {
+        let write = |path: &str| json!({"path": path, "content": "x"});
+        let calls = Reply::call("edit_write", write("whole")).and_call("edit_write", write("half"));
+        let provider = Provider::script([calls.ending(Ending::OutputLimit), Reply::text("Done.")]);
+        let world = provider.world(api);
+        let ran = world.run(&phase(&["edit"], "")).completed();
+        assert_eq!(world.git(&["diff", "--name-only", "main", ran.commit()]).trim(), "whole");
+        assert_has(&provider.tool_results()[1], "did not run");
+    }
+}
