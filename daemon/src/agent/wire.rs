@@ -52,7 +52,7 @@ fn messages_turn(turn: &Turn) -> Vec<Value> {
     let blocks = spoken(turn).map(|part| match part {
         Part::Text(text) => json!({"type": "text", "text": text}),
         Part::Call(call) => {
-            json!({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments(call)})
+            json!({"type": "tool_use", "id": call.id, "name": name(call), "input": arguments(call)})
         }
         Part::Reasoning(block) => block.clone(),
     });
@@ -73,7 +73,7 @@ fn chat_turn(turn: &Turn) -> Vec<Value> {
             Part::Text(_) => {}
             Part::Reasoning(fields) => message["reasoning_content"] = fields["reasoning_content"].clone(),
             Part::Call(call) => {
-                let function = json!({"name": call.name, "arguments": arguments(call).to_string()});
+                let function = json!({"name": name(call), "arguments": arguments(call).to_string()});
                 let mut sent = json!({"id": call.id, "type": "function", "function": function});
                 if let Some(extra) = &call.extra_content {
                     sent["extra_content"] = extra.clone();
@@ -96,7 +96,7 @@ fn responses_turn(turn: &Turn) -> Vec<Value> {
     let items = spoken(turn).map(|part| match part {
         Part::Text(text) => said("assistant", text),
         Part::Call(call) => {
-            json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments(call).to_string()})
+            json!({"type": "function_call", "call_id": call.id, "name": name(call), "arguments": arguments(call).to_string()})
         }
         Part::Reasoning(item) => item.clone(),
     });
@@ -116,6 +116,12 @@ fn spoken(turn: &Turn) -> impl Iterator<Item = &Part> {
     let length =
         parts.iter().rposition(|part| !matches!(part, Part::Reasoning(_))).map_or(0, |last| last + 1);
     parts.into_iter().take(length)
+}
+
+/// A model can invent a name that its provider refuses in a history.
+fn name(call: &Call) -> String {
+    let fitting = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    if call.name.is_empty() { "_".to_owned() } else { call.name.chars().take(64).map(fitting).collect() }
 }
 
 /// Providers refuse a history with broken arguments, even ones that their own model wrote.

@@ -151,3 +151,16 @@ fn a_call_cut_by_the_output_limit_does_not_run() {
         assert_has(&provider.tool_results()[1], "did not run");
     }
 }
+
+#[test]
+fn an_invented_name_goes_back_in_a_form_that_providers_accept() {
+    for api in Api::ALL {
+        let calls = Reply::call("multi_tool_use.parallel", json!({})).and_call(&"é".repeat(70), json!({}));
+        let provider = Provider::script([calls, Reply::text("Done.")]);
+        let ran = provider.world(api).run(&phase(&[], "")).completed();
+        assert_eq!(ran.denied("tool")[0], "multi_tool_use.parallel");
+        for name in ["multi_tool_use_parallel", "_".repeat(64).as_str()] {
+            assert_has(&provider.requests()[1].raw, &format!("\"name\":\"{name}\""));
+        }
+    }
+}
