@@ -91,7 +91,8 @@ impl RegistryKind {
             // A fetch posts its wants. Nothing else is read: the host has a website and an API too.
             Self::Git => {
                 let bare = prefix.strip_suffix(".git").unwrap_or(prefix);
-                let bases = [bare, &format!("{bare}.git")];
+                let suffixed = format!("{bare}.git");
+                let bases = if bare.is_empty() { vec![bare] } else { vec![bare, suffixed.as_str()] };
                 all = vec![
                     requests(&["GET"], &bases, &["**/info/refs"], Some("service=git-upload-pack"))?,
                     requests(&["POST"], &bases, &["**/git-upload-pack"], Some(""))?,

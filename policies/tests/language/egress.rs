@@ -169,3 +169,16 @@ fn what_is_learnt_allows_the_denied_requests_and_no_more() {
          deny https://d.test/",
     );
 }
+
+#[test]
+fn a_git_registry_can_be_a_whole_host() {
+    for url in ["https://git.test/", "https://git.test"] {
+        verdicts(
+            &format!("registry = [{{ kind = 'git', urls = ['{url}'] }}]"),
+            "allow https://git.test/acme/app.git/info/refs?service=git-upload-pack
+             allow POST https://git.test/app/git-upload-pack
+             deny POST https://git.test/app/git-receive-pack
+             deny https://git.test/acme/app/settings",
+        );
+    }
+}
