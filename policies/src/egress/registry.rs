@@ -46,6 +46,14 @@ impl RegistryTable {
             return Err("`urls` is empty; list the URL that the package manager is given");
         }
         let rule = |RegistryUrl { target, prefix }: &RegistryUrl| {
+            let prefix = match prefix.split_once('{') {
+                None => prefix.as_str(),
+                // Cargo fills in markers such as {crate}.
+                Some((start, _)) if self.kind == RegistryKind::Cargo => {
+                    start.rsplit_once('/').map_or("", |(folder, _)| folder)
+                }
+                Some(_) => return Err("only cargo's `urls` can have a {marker}; end the URL before it"),
+            };
             Rule {
                 name: self.name.as_ref().map_or_else(|| self.kind.to_string(), Name::to_string),
                 host: HostPattern::Exact(target.host.clone()),
