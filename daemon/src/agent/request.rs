@@ -32,6 +32,9 @@ const OVERFLOW: [&str; 9] = [
     "input is too long",
     "exceeds the maximum number of tokens",
 ];
+/// An error with one of these counts the output limit among its causes.
+const OUTPUT_LIMIT: [&str; 6] =
+    ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "output tokens", "the completion"];
 /// A 429 with one of these does not clear by waiting.
 const OUT_OF_CREDIT: [&str; 4] = ["insufficient_quota", "billing", "spend limit", "usage limit"];
 
@@ -65,11 +68,13 @@ pub async fn next_reply(
         is_retry = true;
         let reason = failure.reason(model.name.provider().as_str());
         let (retries, asked) = match &failure {
+            Failure::Provider(error) if blames_limit(error, model, conversation) && model.lower_output_limit() => continue,
             Failure::Provider(error) if is_overflow(error) && conversation.shorten() => {
                 model.trail().shortened();
                 events.note("shortened the conversation, which the provider found too long");
                 continue;
             }
+            Failure::Provider(error) if is_overflow(error) && model.lower_output_limit() => continue,
             Failure::Provider(error) if is_overflow(error) => {
                 let fix = "shorten the task, or state the model's `context_window` in connectd.toml";
                 return Err(Reason::new(ReasonCode::Provider, format!("{}; {fix}", reason.message)));
@@ -102,6 +107,14 @@ fn is_nearly_full(model: &Model, conversation: &Conversation) -> bool {
     // Code has about three bytes to a token.
     let estimate = (counted + conversation.size() as u64 / 3).saturating_sub(size_then as u64 / 3);
     estimate + model.default_output_limit() > u64::from(window.get())
+}
+
+/// Where the history and the output limit overflow the window together, the larger gives way.
+fn blames_limit(error: &ProviderError, model: &Model, conversation: &Conversation) -> bool {
+    matches!(error.status.as_u16(), 400 | 422)
+        && mentions(error, &OUTPUT_LIMIT)
+        && !mentions(error, &["unsupported parameter"])
+        && (!is_overflow(error) || model.default_output_limit() > conversation.size() as u64 / 3)
 }
 
 fn is_overflow(error: &ProviderError) -> bool {

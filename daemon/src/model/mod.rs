@@ -14,6 +14,7 @@ mod vet;
 
 use std::error::Error;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use connect_policy::{Grant, ModelRef, Name};
@@ -41,6 +42,7 @@ use crate::secrets;
 /// The longest that a provider may say nothing. A model that reasons can be quiet for minutes.
 const SILENCE: Duration = Duration::from_secs(600);
 const DEFAULT_OUTPUT_LIMIT: u64 = 16_384;
+const LEAST_OUTPUT_LIMIT: u64 = 1024;
 
 /// One attempt's access to its model.
 pub struct Model {
@@ -50,6 +52,8 @@ pub struct Model {
     provider: Provider,
     prices: Prices,
     features: Vec<Name>,
+    /// Lowered when the provider finds the default output limit too high.
+    output_cap: AtomicU64,
     http: reqwest::Client,
     budget: Arc<Budget>,
     events: Events,
@@ -114,6 +118,7 @@ impl Model {
             provider: provider.clone(),
             prices: prices.clone(),
             features: grant.provider_features.clone(),
+            output_cap: AtomicU64::new(u64::MAX),
             http,
             budget: Budget::new(limits.clone(), Ledger::new(&config.state_dir), events.clone()),
             events: events.clone(),
@@ -132,7 +137,18 @@ impl Model {
     pub fn default_output_limit(&self) -> u64 {
         let window = self.capacity.context_window.map_or(u64::MAX, |tokens| tokens.get().into());
         let most = self.capacity.max_output_tokens.map_or(DEFAULT_OUTPUT_LIMIT, |tokens| tokens.get().into());
-        most.min(window.div_ceil(4))
+        most.min(window.div_ceil(4)).min(self.output_cap.load(Ordering::Relaxed))
+    }
+
+    /// Halves the default for the rest of the attempt, and returns whether it could go lower.
+    pub fn lower_output_limit(&self) -> bool {
+        let limit = self.default_output_limit();
+        let lower = (limit / 2).max(LEAST_OUTPUT_LIMIT);
+        if lower < limit {
+            self.output_cap.store(lower, Ordering::Relaxed);
+            self.events.note(format!("lowered the output limit to {lower} tokens, to fit the model"));
+        }
+        lower < limit
     }
 
     /// The request is settled when the answer is dropped, or this future if that comes first.

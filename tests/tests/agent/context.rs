@@ -58,3 +58,28 @@ fn a_task_that_never_fits_fails_with_the_fix() {
     let ran = provider.world(Api::Chat).run(&phase(&[], "")).failed("provider");
     assert_has(ran.message(), "shorten the task");
 }
+
+#[test]
+fn the_output_limit_is_halved_until_the_model_takes_it() {
+    let window = "This model's maximum context length is 8192 tokens. However, you requested 17384 tokens \
+                  (1000 in the messages, 16384 in the completion).";
+    for (message, most, expected) in [
+        (window, 7000, &[16_384, 8192, 4096, 4096][..]),
+        ("max_tokens is too large: 16384.", 8192, &[16_384, 8192, 8192][..]),
+        ("max_tokens is too large: 16384.", 512, &[16_384, 8192, 4096, 2048, 1024][..]),
+    ] {
+        let provider = Provider::answering(move |request| {
+            if request.output_limit().unwrap() > most {
+                Reply::error(400, message)
+            } else if request.tool_results().is_empty() {
+                Reply::call("read", json!({"path": "."}))
+            } else {
+                Reply::text("Done.")
+            }
+        });
+        let ran = provider.world(Api::Chat).run(&phase(&["read"], ""));
+        let limits: Vec<u64> = provider.requests().iter().map(|request| request.output_limit().unwrap()).collect();
+        assert_eq!(limits, expected);
+        assert_eq!(ran.result["outcome"] == "completed", most >= 1024, "{ran:#?}");
+    }
+}
