@@ -117,7 +117,9 @@ impl Vet<'_> {
                 asked.push(limit.ok_or_else(|| Refusal::new(key, "it must be a whole number above zero"))?);
             }
         }
-        let most = self.model.capacity.max_output_tokens.map_or(u32::MAX, |tokens| tokens.get());
+        let capacity = self.model.capacity;
+        let share = capacity.context_window.map_or(u32::MAX, |tokens| tokens.get().div_ceil(4));
+        let most = capacity.max_output_tokens.map_or(share, |tokens| tokens.get());
         Ok(asked.into_iter().min().unwrap_or_else(|| self.model.default_output_limit()).min(most.into()))
     }
 
