@@ -77,14 +77,28 @@ type Table = (Range<usize>, Result<Vec<Rule>, &'static str>);
 
 impl Policy {
     pub fn parse(text: &str) -> Result<Self, Mistakes> {
-        let policy: Self = document::parse_checked(text, |policy: &Self| {
-            let mistake =
-                |(span, rules): Table| Some(Mistake { message: rules.err()?.into(), span: Some(span) });
-            policy.tables().filter_map(mistake).collect()
-        })?;
+        let policy: Self = document::parse_checked(text, Self::rule_mistakes)?;
         // Only now, because an example says nothing about a policy with parts missing.
         let failed = policy.examples.mistakes(&policy);
         if failed.is_empty() { Ok(policy) } else { Err(Mistakes(failed)) }
+    }
+
+    fn rule_mistakes(&self) -> Vec<Mistake> {
+        // Rules that share a name are granted together, and the first for a place settles its mode.
+        let mut modes = BTreeMap::new();
+        let mut is_dead = |rule: Rule| {
+            *modes.entry((rule.name.to_lowercase(), rule.host, rule.port)).or_insert(rule.mode) != rule.mode
+        };
+        let dead = "another rule with this name, host and port has a different `protocol` or `tls`, \
+                    so this one would never apply; make them agree, or give it another `name`";
+        let mistake = |(span, rules): Table| {
+            let message = match rules {
+                Ok(rules) => rules.into_iter().any(&mut is_dead).then_some(dead)?,
+                Err(message) => message,
+            };
+            Some(Mistake { message: message.into(), span: Some(span) })
+        };
+        self.tables().filter_map(mistake).collect()
     }
 
     /// Every egress rule, with the registries expanded.

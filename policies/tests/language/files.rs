@@ -69,6 +69,17 @@ fn a_rule_that_could_not_be_enforced_is_refused_with_the_fix() {
 }
 
 #[test]
+fn a_rule_that_an_earlier_one_would_hide_is_a_mistake() {
+    let first = "[[egress]]\nhost = 'a.test'\n[[egress]]\nhost = 'a.test'\n";
+    for keys in ["tls = 'passthrough'", "protocol = 'tcp'\nport = 443", "protocol = 'http'\nport = 443"] {
+        let told = mistakes(&format!("{first}{keys}"));
+        assert!(told.starts_with("policy:3:1:") && told.contains("would never apply"), "{told}");
+        policy(&format!("{first}{keys}\nname = 'other'"));
+    }
+    policy(&format!("{first}methods = ['GET']"));
+}
+
+#[test]
 fn a_token_pasted_in_a_url_is_not_quoted_back() {
     let url = "https://me:hush-hush@a.test/x";
     let text = format!(
