@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::learn::Wanted;
+use super::learn::{Wanted, also_needed};
 use super::path::Readings;
 use super::{HostName, HostPattern, Mode, Rule, Target};
 use crate::Refusal;
@@ -112,7 +112,10 @@ impl Rules {
             }
             (Some(Rule { name, .. }), _) => format!("rule \"{name}\" does not allow this method and path"),
         };
-        Wanted::target(target).map_or(why.clone(), |wanted| wanted.after(&why))
+        let Some(wanted) = Wanted::target(target) else { return why };
+        let on_host = self.granted.iter().chain(&self.withheld).filter(|rule| rule.host.matches(&target.host));
+        let also = listing(&self.granted, &target.host, target.port).chain(on_host).find_map(also_needed);
+        wanted.after(&format!("{why}{}", also.unwrap_or_default()))
     }
 }
 

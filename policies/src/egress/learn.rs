@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Deserialize;
 
-use super::{Denied, HostName, Method, Protocol, Target, UrlPattern};
+use super::{Denied, HostName, Method, Protocol, Rule, Target, UrlPattern};
 
 const ADVICE: &str = "; to allow it, add this [[egress]] rule to the policy and ask for it in the phase: ";
+
+const ALSO: &str = "; a new rule needs these keys of rule ";
 
 /// A denial is cut at a few hundred characters, and the rule must survive that.
 const LONGEST_PATH: usize = 160;
@@ -70,11 +72,23 @@ impl Wanted {
     }
 }
 
+/// What a new rule for the same host would lack of `rule`. Only the keys, because the phase reads this.
+pub(super) fn also_needed(rule: &Rule) -> Option<String> {
+    let keys = [
+        rule.connect_to.is_some().then_some("`connect_to`"),
+        (!rule.private_ranges.is_empty()).then_some("`private_ranges`"),
+        rule.credential.is_some().then_some("`credential`"),
+    ];
+    let keys: Vec<_> = keys.into_iter().flatten().collect();
+    (!keys.is_empty()).then(|| format!("{ALSO}\"{}\" too: {}", rule.name, keys.join(", ")))
+}
+
 /// TOML with the narrowest rules that allow `denials`, and comments on those that need something else.
 pub fn learn(denials: &[Denied]) -> String {
     // For each host and port, the methods used on each path.
     let mut places = BTreeMap::<Vec<String>, BTreeMap<String, BTreeSet<Method>>>::new();
     let (mut hosts, mut comments) = (BTreeSet::new(), BTreeSet::new());
+    let mut notes = BTreeMap::new();
     // A lookup says less than the request that followed it.
     let reached: BTreeSet<_> =
         denials.iter().filter_map(|denial| Some(denial.subject.split_once(':')?.0)).collect();
@@ -83,6 +97,10 @@ pub fn learn(denials: &[Denied]) -> String {
             comments.insert(format!("# {}\n", denial.to_string().replace(char::is_control, " ")));
             continue;
         };
+        if let Some((_, keys)) = denial.rule.split_once(ADVICE).and_then(|(why, _)| why.split_once(ALSO)) {
+            let keys = keys.replace(char::is_control, " ");
+            notes.insert(wanted.place(), format!("# This needs these keys of rule {keys}\n"));
+        }
         let paths = places.entry(wanted.place()).or_default();
         if let (Some([method]), Some([path])) = (wanted.methods, wanted.paths) {
             paths.entry(path.to_string()).or_default().insert(method);
@@ -92,7 +110,8 @@ pub fn learn(denials: &[Denied]) -> String {
 
     let mut blocks = Vec::new();
     for (place, paths) in places {
-        let head = format!("[[egress]]\n{}\n", place.join("\n"));
+        let note = notes.remove(&place).unwrap_or_default();
+        let head = format!("{note}[[egress]]\n{}\n", place.join("\n"));
         if paths.is_empty() {
             blocks.push(format!("# No request was seen: check the port, and add methods and paths.\n{head}"));
         }

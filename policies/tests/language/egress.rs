@@ -189,3 +189,23 @@ fn cargos_download_url_is_cut_at_its_first_marker() {
     verdicts(registry, "allow https://dl.test/files/c-serde/1.0.0.crate\ndeny https://dl.test/admin");
     assert!(crate::mistakes(&registry.replace("cargo", "npm")).contains("end the URL before it"));
 }
+
+#[test]
+fn advice_names_the_keys_that_the_hosts_rule_has() {
+    let rules = policy(
+        "egress = [{ name = 'a', host = 'a.test', methods = ['GET'], connect_to = 'in.test:1', credential = 'k' },
+                   { name = 'b', host = 'b.test', private_ranges = ['10.0.0.0/8'] }]",
+    )
+    .rules();
+    let denied = |target: &str| rules.decide(&target.parse().unwrap()).unwrap_err();
+    for (target, keys) in [
+        ("POST https://a.test/x", "rule \"a\" too: `connect_to`, `credential`"),
+        ("https://b.test:8443/x", "rule \"b\" too: `private_ranges`"),
+    ] {
+        let (told, learnt) = (denied(target).rule, learn(&[denied(target)]));
+        assert!(told.contains(keys) && !told.contains("in.test"), "{told}");
+        assert!(learnt.contains(&format!("{keys}\n[[egress]]")), "{learnt}");
+        verdicts(&learnt, &format!("allow {target}"));
+    }
+    assert!(!denied("https://c.test/").rule.contains("too:"));
+}
