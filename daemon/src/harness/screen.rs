@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::tool_map::ToolMap;
 use crate::config::providers::Api;
 use crate::journal::Events;
-use crate::model::is_hosted_call;
 use crate::model::reply::{qualified_name, text};
+use crate::model::{Numbering, is_hosted_call};
 
 const DECOY: &str = "tool_not_granted";
 
@@ -23,11 +23,12 @@ pub struct Screen<'a> {
     events: &'a Events,
     /// Whether the call that started at each position was granted.
     calls: HashMap<String, bool>,
+    numbering: Numbering,
 }
 
 impl<'a> Screen<'a> {
     pub fn new(api: Api, tools: &'a ToolMap, events: &'a Events) -> Self {
-        Self { api, tools, events, calls: HashMap::new() }
+        Self { api, tools, events, calls: HashMap::new(), numbering: Numbering::default() }
     }
 
     /// Rewrites an event or a whole answer, and returns whether to pass it on. It goes by where
@@ -95,6 +96,9 @@ impl<'a> Screen<'a> {
 
     fn message(&mut self, message: &mut Value, is_piece: bool) {
         each(message, &["/tool_calls"], |call| {
+            if is_piece && call.is_object() {
+                call["index"] = self.numbering.number(call).into();
+            }
             let position = is_piece.then(|| call["index"].to_string());
             for key in ["function", "custom"] {
                 call.get_mut(key).into_iter().for_each(|function| self.function(function, position.clone()));

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Numbering;
 use crate::config::providers::Api;
 use crate::secrets::Masker;
 
@@ -14,6 +15,8 @@ pub struct Reply {
     parts: BTreeMap<u64, Part>,
     /// `None` until the provider says that the answer is whole.
     pub stop: Option<Stop>,
+    #[serde(skip)]
+    numbering: Numbering,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -135,15 +138,9 @@ impl Reply {
         if let Part::Text(so_far) = self.parts.entry(CHAT_TEXT).or_insert(Part::Text(String::new())) {
             so_far.extend([text(&delta["content"]), text(&delta["refusal"])]);
         }
-        for piece in list(&delta["tool_calls"]) {
-            let last = self.parts.last_key_value().map_or(CHAT_TEXT, |(index, _)| *index);
-            let mut index =
-                piece["index"].as_u64().map_or(last.max(CHAT_TEXT + 1), |n| n.saturating_add(CHAT_TEXT + 1));
-            // Some servers give every call the same index, or none; a new id then starts a new call.
-            let id = text(&piece["id"]);
-            if matches!(self.parts.get(&index), Some(Part::Call(call)) if !id.is_empty() && call.id != id) {
-                index = last.saturating_add(1);
-            }
+        for (position, piece) in list(&delta["tool_calls"]).enumerate() {
+            let number = if whole { position } else { self.numbering.number(piece) };
+            let index = CHAT_TEXT + 1 + number as u64;
             let started = || Part::Call(Call::new(&piece["id"], "", &Value::Null));
             let Part::Call(call) = self.parts.entry(index).or_insert_with(started) else { continue };
             let piece_of =

@@ -1,7 +1,7 @@
 //! What a test has the provider say.
 
 use rust_decimal::Decimal;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::Request;
@@ -16,6 +16,7 @@ pub struct Reply {
     pub(super) tokens: Tokens,
     pub(super) ending: Ending,
     pub(super) gate: Option<Gate>,
+    pub(super) events: Option<Vec<Value>>,
 }
 
 /// No token is counted in two fields.
@@ -58,6 +59,7 @@ impl Reply {
             tokens: Tokens { input: 100, output: 20, ..Tokens::default() },
             ending: Ending::Whole,
             gate: None,
+            events: None,
         }
     }
 
@@ -65,6 +67,23 @@ impl Reply {
     /// `namespace.name` names a tool in a namespace.
     pub fn call(tool: &str, arguments: Value) -> Self {
         Self::text("").and_call(tool, arguments)
+    }
+
+    /// A stream of exactly these events. A string is sent as it is.
+    pub fn events(events: impl IntoIterator<Item = Value>) -> Self {
+        Self { events: Some(events.into_iter().collect()), ..Self::text("") }
+    }
+
+    /// A Chat Completions stream in which every call has index 0, and only its first piece has an id.
+    pub fn calls_at_one_index(calls: &[(&str, Value)]) -> Self {
+        let pieces = calls.iter().enumerate().flat_map(|(number, (name, input))| {
+            [
+                json!({"index": 0, "id": format!("call_{number}"), "function": {"name": name}}),
+                json!({"index": 0, "function": {"arguments": input.to_string()}}),
+            ]
+        });
+        let chunks = pieces.map(|piece| json!({"choices": [{"delta": {"tool_calls": [piece]}}]}));
+        Self::events(chunks.chain([json!({"choices": [{"finish_reason": "tool_calls"}]}), json!("[DONE]")]))
     }
 
     pub fn error(status: u16, message: &str) -> Self {

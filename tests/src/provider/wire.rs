@@ -44,6 +44,7 @@ pub fn whole(request: &Request, reply: &Reply, number: usize) -> Value {
 pub fn stream(request: &Request, reply: &Reply, number: usize) -> (String, String) {
     let (api, whole) = (request.api(), whole(request, reply, number));
     let (head, tail) = match api {
+        _ if reply.events.is_some() => (reply.events.clone().unwrap_or_default(), Vec::new()),
         Api::Messages => messages_events(&whole),
         Api::Chat => chat_events(&whole, request.body["stream_options"]["include_usage"] == true),
         Api::Responses => responses_events(&whole),

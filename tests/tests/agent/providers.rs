@@ -164,3 +164,12 @@ fn an_invented_name_goes_back_in_a_form_that_providers_accept() {
         }
     }
 }
+
+#[test]
+fn chat_calls_that_share_an_index_each_run() {
+    let calls = ["README.md", "src/lib.py"].map(|path| ("read", json!({"path": path})));
+    let provider = Provider::script([Reply::calls_at_one_index(&calls), Reply::text("Done.")]);
+    provider.world(Api::Chat).run(&phase(&["read"], "")).completed();
+    assert_has(&provider.tool_results()[0], "hello");
+    assert_has(&provider.tool_results()[1], "def add");
+}

@@ -127,3 +127,21 @@ fn a_key_in_a_good_answer_or_a_header_is_masked() {
         }
     }
 }
+
+#[test]
+fn chat_calls_that_share_an_index_are_told_apart() {
+    let calls = [("Look", json!({"path": "a"})), ("Run", json!({})), ("Look", json!({"path": "b"}))];
+    let provider = Provider::script([Reply::calls_at_one_index(&calls)]);
+    let ran = run_script(&provider, Api::Chat, &["read"], ["", ""], r#"post -d '{"stream": true}'"#).completed();
+    let mut joined = [String::new(), String::new(), String::new()];
+    for data in printed(&ran).lines().filter_map(|line| line.strip_prefix("data:")) {
+        let chunk: serde_json::Value = serde_json::from_str(data).unwrap_or_default();
+        let piece = &chunk["choices"][0]["delta"]["tool_calls"][0];
+        if let Some(index) = piece["index"].as_u64() {
+            let texts = ["name", "arguments"].map(|key| piece["function"][key].as_str().unwrap_or_default());
+            joined[index as usize].push_str(&texts.concat());
+        }
+    }
+    assert_eq!(joined, [r#"Look{"path":"a"}"#, "tool_not_granted{}", r#"Look{"path":"b"}"#]);
+    assert_eq!(ran.denied("tool"), ["Run"]);
+}
