@@ -102,6 +102,7 @@ impl Answer {
     fn read(&mut self, event: Option<String>, json: &str) -> Result<Message, Failure> {
         if json.trim() == "[DONE]" {
             self.ended = true;
+            self.meter.done();
             return Ok(Message::Done);
         }
         let not_json =

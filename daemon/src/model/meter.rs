@@ -21,6 +21,8 @@ pub struct Meter {
     /// Whether `reported` came after the last token.
     is_final: bool,
     stopped: bool,
+    /// Whether the latest event had usage and nothing that the model said.
+    usage_came_last: bool,
     hosted_calls: u64,
     /// Set once the provider says that it failed: nothing was generated past these bytes.
     failed_after: Option<u64>,
@@ -36,6 +38,7 @@ impl Meter {
             reported: Map::new(),
             is_final: false,
             stopped: false,
+            usage_came_last: false,
             // This API does not say whether it searched.
             hosted_calls: if api == Api::Chat { ceiling.hosted_calls } else { 0 },
             failed_after: None,
@@ -46,6 +49,7 @@ impl Meter {
     pub fn read(&mut self, data: &Value, whole: bool) {
         let kind = data["type"].as_str().unwrap_or_default();
         self.stopped |= data["choices"][0]["finish_reason"].is_string();
+        self.usage_came_last = data["usage"].is_object() && says_nothing(&data["choices"][0]["delta"]);
         let (answer, is_final) = match (self.api, kind) {
             _ if whole => (data, true),
             (Api::Messages, "message_start") => (&data["message"], false),
@@ -63,6 +67,11 @@ impl Meter {
             self.reported.extend(usage.clone().into_iter().filter(|(_, figure)| !figure.is_null()));
             self.is_final = is_final;
         }
+    }
+
+    /// Takes the `[DONE]` of a Chat Completions stream. Some servers give no `finish_reason` before it.
+    pub fn done(&mut self) {
+        self.is_final |= self.api == Api::Chat && self.usage_came_last;
     }
 
     pub fn failed_after(&mut self, generated_bytes: usize) {
@@ -118,6 +127,10 @@ impl Drop for Meter {
             reservation.settle(usage);
         }
     }
+}
+
+fn says_nothing(delta: &Value) -> bool {
+    delta.as_object().into_iter().flatten().all(|(key, value)| key == "role" || value.is_null() || value == "")
 }
 
 /// Anthropic counts cached tokens beside the input, and lists each run of the model if there were several.

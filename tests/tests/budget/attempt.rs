@@ -141,3 +141,14 @@ fn turns_end_the_attempt_for_a_harness_too() {
     world.run(&phase(&[], "harness = 'script'\n[limits]\nturns = 3")).failed("turns");
     assert_eq!(provider.requests().len(), 3);
 }
+
+#[test]
+fn usage_just_before_the_end_of_a_chat_stream_is_final_without_a_finish_reason() {
+    let content = json!({"choices": [{"delta": {"content": "Done."}}]});
+    let usage = json!({"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 20}});
+    for (first, second, output) in [(&content, &usage, 20), (&usage, &content, 16_384)] {
+        let provider = Provider::script([Reply::events([first.clone(), second.clone(), json!("[DONE]")])]);
+        let ran = provider.world(Api::Chat).run(&phase(&[], "")).completed();
+        assert_eq!(ran.result["usage"]["output_tokens"], output);
+    }
+}
