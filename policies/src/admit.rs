@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use crate::egress::Rules;
 use crate::{
-    ArtefactPath, BUILTIN_HARNESS, BranchName, Command, Context, DEFAULT_CONTEXT_BUDGET, EnvName, GitRules,
+    ArtefactPath, BUILTIN_HARNESS, BranchName, Command, Context, DEFAULT_CONTEXT_BUDGET, EnvName, Feature, GitRules,
     Id, ImageRef, Limits, ModelRef, Name, PathPattern, Phase, PhaseName, Policy, RepoUrl, Requirement,
     SddRole, Service, Setup, StopPoint, Tool, Work,
 };
@@ -43,7 +43,7 @@ pub struct Grant {
     /// `None` leaves programs unrestricted.
     pub commands: Option<Vec<Command>>,
     pub egress: Rules,
-    pub provider_features: Vec<Name>,
+    pub provider_features: Vec<Feature>,
     pub env: BTreeMap<EnvName, String>,
     pub scope: Option<Vec<PathPattern>>,
     pub scope_from: Option<Name>,

@@ -32,7 +32,7 @@ pub use controls::*;
 pub use design::*;
 pub use image::{DEFAULT_IMAGE, ImagePattern, ImageRef};
 pub use limits::{Cpus, LimitRequest, Limits, Size, Span, Usd};
-pub use model::{ModelPattern, ModelRef};
+pub use model::{Feature, ModelPattern, ModelRef};
 pub use names::{ArtefactPath, BranchName, BranchPrefix, EnvName, Id, Name, PhaseName};
 pub use paths::{PathPattern, PathSet};
 pub use phase::*;

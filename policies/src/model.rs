@@ -1,9 +1,11 @@
-//! Model references, and which of them a policy lists.
+//! Model references, which of them a policy lists, and what their providers may do.
 
 use std::fmt;
 use std::str::FromStr;
 
 use globset::{Glob, GlobMatcher};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::{Invalid, Name};
 
@@ -74,6 +76,26 @@ impl fmt::Display for ModelPattern {
 }
 
 as_text!(ModelPattern, "PROVIDER/MODEL, with * for any text");
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Feature {
+    WebSearch,
+    WebFetch,
+    CodeExecution,
+    FileSearch,
+    Mcp,
+    UrlSources,
+    StoredState,
+    Compaction,
+    Fallbacks,
+}
+
+impl fmt::Display for Feature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
 
 fn is_model_text(text: &str, wildcards: &[u8]) -> bool {
     (1..=200).contains(&text.len())

@@ -11,7 +11,7 @@ use toml::Spanned;
 use crate::document::{self, Mistake, Mistakes};
 use crate::egress::{EgressTable, RegistryTable, Rule, Rules};
 use crate::{
-    ArtefactPath, BranchName, BranchPrefix, Command, Examples, ImagePattern, Limits, ModelPattern, Name,
+    ArtefactPath, BranchName, BranchPrefix, Command, Examples, Feature, ImagePattern, Limits, ModelPattern, Name,
     PathPattern, PathSet, RepoPattern, Tool,
 };
 
@@ -58,7 +58,7 @@ pub struct Policy {
     /// Narrows agent phases to these harnesses. Left out, any that the machine knows may run.
     pub harnesses: Option<Vec<Name>>,
     /// What a model's provider may do on a phase's behalf, such as `web_search`.
-    pub provider_features: Vec<Name>,
+    pub provider_features: Vec<Feature>,
     /// An OCI runtime that the engine knows. Left out, the engine's default.
     pub runtime: Option<Name>,
     /// Files to put in each phase's home folder: the path there, and the file on this machine.

@@ -3,24 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use connect_policy::{Command, EnvName, Name, Tool};
+use connect_policy::{Command, EnvName, Feature, Name, Tool};
 use serde::Deserialize;
 
 use super::providers::Api;
 use crate::secrets::SecretSource;
-
-/// The names that a policy's `provider_features` can have.
-pub const FEATURES: [&str; 9] = [
-    "web_search",
-    "web_fetch",
-    "code_execution",
-    "file_search",
-    "mcp",
-    "url_sources",
-    "stored_state",
-    "compaction",
-    "fallbacks",
-];
 
 /// For a harness that connectd ships a description of, the keys here override that.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -47,18 +34,19 @@ pub struct Harness {
 #[serde(try_from = "String")]
 pub enum Need {
     Tool(Tool),
-    Feature(String),
+    Feature(Feature),
 }
 
 impl TryFrom<String> for Need {
     type Error = String;
 
     fn try_from(word: String) -> Result<Self, String> {
-        match serde_json::from_value(word.as_str().into()) {
-            Ok(tool) => Ok(Self::Tool(tool)),
-            Err(_) if FEATURES.contains(&word.as_str()) => Ok(Self::Feature(word)),
-            Err(error) => Err(format!("{error}, or a provider feature: {}", FEATURES.join(", "))),
-        }
+        serde_json::from_value(word.as_str().into()).map(Self::Tool).or_else(|no_tool| {
+            serde_json::from_value(word.as_str().into()).map(Self::Feature).map_err(|no_feature| {
+                let features = no_feature.to_string();
+                format!("{no_tool}, or a provider feature: {}", features.rsplit("one of ").next().unwrap_or_default())
+            })
+        })
     }
 }
 

@@ -31,6 +31,6 @@ impl ToolMap {
 pub fn has(grant: &Grant, need: &Need) -> bool {
     match need {
         Need::Tool(tool) => grant.tools.contains(tool),
-        Need::Feature(feature) => grant.provider_features.iter().any(|name| name.as_str() == feature),
+        Need::Feature(feature) => grant.provider_features.contains(feature),
     }
 }

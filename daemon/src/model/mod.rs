@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use connect_policy::{Grant, ModelRef, Name};
+use connect_policy::{Feature, Grant, ModelRef};
 use connect_protocol::{Denial, DenialKind, Layer, Reason, ReasonCode};
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -35,7 +35,6 @@ pub use self::trail::{Share, Trail};
 pub use self::transcript::Transcript;
 pub use self::vet::is_hosted_call;
 use crate::config::Config;
-use crate::config::harnesses::FEATURES;
 use crate::config::providers::{Api, Capacity, Prices, Provider};
 use crate::journal::{Event, Events, Journal};
 use crate::net::Net;
@@ -53,7 +52,7 @@ pub struct Model {
     pub transcript: Transcript,
     provider: Provider,
     prices: Prices,
-    features: Vec<Name>,
+    features: Vec<Feature>,
     /// Lowered when the provider finds the default output limit too high.
     output_cap: AtomicU64,
     http: reqwest::Client,
@@ -93,14 +92,6 @@ impl Model {
                  to connectd.toml (0 for a local model)"
             ))
         })?;
-        if let Some(unknown) = grant.provider_features.iter().find(|name| !FEATURES.contains(&name.as_str()))
-        {
-            let message = format!(
-                "the policy's `provider_features` has \"{unknown}\"; use any of {}",
-                FEATURES.join(", ")
-            );
-            return Err(Reason::new(ReasonCode::Policy, message));
-        }
         key_header(name, provider)?;
         let host =
             |error: &dyn Error| Reason::new(ReasonCode::Host, format!("cannot prepare for {name}: {error}"));

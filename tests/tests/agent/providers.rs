@@ -123,9 +123,6 @@ fn a_missing_provider_price_or_key_is_refused_before_the_start() {
     world.run(&phase(&[], "")).refused("add [providers.main]");
     world.config(&provider.config(&world, Api::Chat));
     world.run("name = 'a'\nmodel = 'main/other'").refused("main/other has no price");
-    world.policy("provider_features = ['websearch']");
-    world.run(&phase(&[], "")).refused("use any of web_search");
-    world.policy("");
     fs::remove_file(world.path("main.key")).unwrap();
     world.run(&phase(&[], "")).refused("main.key");
     assert!(provider.requests().is_empty());

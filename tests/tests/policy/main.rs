@@ -23,6 +23,8 @@ fn check_shows_every_mistake_where_it_is() {
     let parts =
         ["did you mean `tools`?", "bad.toml:1:1", "this is a URL", "bad.toml:4:8", "^^^^^^^^^^^^^^^^^^^^^"];
     says(&world, "check bad.toml", 1, &parts);
+    world.write("bad.toml", "provider_features = ['websearch']");
+    says(&world, "check bad.toml", 1, &["did you mean `web_search`?", "bad.toml:1:22"]);
     says(&world, "check absent.toml", 1, &["cannot read absent.toml"]);
     says(&world, "check", 0, &["policy.toml: ok"]);
 }

@@ -1,5 +1,6 @@
 //! The conversation: sources that the provider would fetch, media, and tools defined along the way.
 
+use connect_policy::Feature;
 use serde_json::{Map, Value};
 
 use super::{Refusal, Vet, given, plain_keys};
@@ -53,14 +54,14 @@ impl Vet<'_> {
                 // What the model wrote for a tool, and notes for the harness: data, in any shape.
                 "input" if kind.ends_with("tool_use") => {}
                 "arguments" | "action" | "tools" | "annotations" | "citations" | "extra_content" => {}
-                "file_id" => self.feature("stored_state", key)?,
+                "file_id" => self.feature(Feature::StoredState, key)?,
                 "input_audio" => return Err(Refusal::new(key, AUDIO)),
                 // What a hosted tool found or made, which its own feature allowed.
                 "url" if matches!(kind.as_str(), "web_search_result" | "web_fetch_result") => {}
                 "outputs" if kind == "code_interpreter_call" => {}
                 name if name == "url" || name.ends_with("_url") => self.url(key, value)?,
                 "image" | "video" | "audio" | "document" if text(value).contains("://") => self.url(key, value)?,
-                "file_data" if text(value).contains("://") => self.feature("url_sources", key)?,
+                "file_data" if text(value).contains("://") => self.feature(Feature::UrlSources, key)?,
                 // A few compressed bytes can hold many pages.
                 "file_data" => self.fills_window = true,
                 _ => self.content(value)?,
@@ -75,14 +76,14 @@ impl Vet<'_> {
                 "text" | "content" => {}
                 "base64" if kind == "image" => self.image(text(&source["data"])),
                 "base64" => self.fills_window = true,
-                "file" => self.feature("stored_state", &format!("{kind} from a stored file"))?,
-                _ => self.feature("url_sources", &format!("{kind} from a URL"))?,
+                "file" => self.feature(Feature::StoredState, &format!("{kind} from a stored file"))?,
+                _ => self.feature(Feature::UrlSources, &format!("{kind} from a URL"))?,
             }
         }
         match kind {
-            "item_reference" => self.feature("stored_state", kind),
+            "item_reference" => self.feature(Feature::StoredState, kind),
             "" if part.contains_key("id") && part.values().filter(|value| !value.is_null()).count() == 1 => {
-                self.feature("stored_state", "item_reference")
+                self.feature(Feature::StoredState, "item_reference")
             }
             "compaction_trigger" => self.compaction(kind),
             "tool_addition" => Err(Refusal::new(kind, "it must be in a list of content")),
@@ -102,7 +103,7 @@ impl Vet<'_> {
             Some(data) if data.starts_with("image/") => self.image(url),
             Some(data) if data.starts_with("audio/") || key == "audio_url" => return Err(Refusal::new(key, AUDIO)),
             Some(_) => self.fills_window = true,
-            None => self.feature("url_sources", key)?,
+            None => self.feature(Feature::UrlSources, key)?,
         }
         Ok(())
     }

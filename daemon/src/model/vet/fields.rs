@@ -1,5 +1,6 @@
 //! The top-level fields of a request that cost money or make the provider act.
 
+use connect_policy::Feature;
 use serde_json::{Map, Value, json};
 
 use super::tools::{HOSTED_LOOP, HOSTED_USES};
@@ -68,11 +69,11 @@ impl Vet<'_> {
             }
             _ if ROUTING.contains(&key) => refuse("the phase's model and provider are fixed"),
             "previous_response_id" | "conversation" | "prompt" | "thread" => {
-                self.feature("stored_state", key)
+                self.feature(Feature::StoredState, key)
             }
-            "container" => self.feature("code_execution", key),
-            "mcp_servers" => self.hosted("mcp", key, HOSTED_LOOP),
-            "web_search_options" => self.hosted("web_search", key, 1),
+            "container" => self.feature(Feature::CodeExecution, key),
+            "mcp_servers" => self.hosted(Feature::Mcp, key, HOSTED_LOOP),
+            "web_search_options" => self.hosted(Feature::WebSearch, key, 1),
             "compaction" => self.compaction(key),
             "context_management" => {
                 // Clearing old turns only removes input.
@@ -90,11 +91,11 @@ impl Vet<'_> {
     /// The provider runs the model once more, to write a summary.
     pub(super) fn compaction(&mut self, subject: &str) -> Result<(), Refusal> {
         self.extra_rounds += 1;
-        self.feature("compaction", subject)
+        self.feature(Feature::Compaction, subject)
     }
 
     fn fallbacks(&mut self, fallbacks: &mut Value) -> Result<(), Refusal> {
-        self.feature("fallbacks", "fallbacks")?;
+        self.feature(Feature::Fallbacks, "fallbacks")?;
         let unpriced =
             || Refusal::new("fallbacks", "list each fallback model, and give it a price in connectd.toml");
         for fallback in fallbacks.as_array_mut().ok_or_else(unpriced)? {
@@ -132,7 +133,7 @@ impl Vet<'_> {
         if api == Api::Chat && streamed {
             body.insert("stream_options".into(), json!({"include_usage": true}));
         }
-        if (api == Api::Responses || body.contains_key("store")) && !self.allows("stored_state") {
+        if (api == Api::Responses || body.contains_key("store")) && !self.allows(Feature::StoredState) {
             body.insert("store".into(), false.into());
         }
         if api == Api::Responses && self.hosted_calls > 0 {

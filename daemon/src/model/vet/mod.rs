@@ -7,6 +7,7 @@ mod content;
 mod fields;
 mod tools;
 
+use connect_policy::Feature;
 use serde_json::{Map, Value};
 
 pub use self::tools::is_hosted_call;
@@ -111,12 +112,12 @@ impl Vet<'_> {
         Ceiling { input: each_round * rounds, rounds, hosted_calls: self.hosted_calls, long_cache }
     }
 
-    fn allows(&self, feature: &str) -> bool {
-        self.model.features.iter().any(|name| name.as_str() == feature)
+    fn allows(&self, feature: Feature) -> bool {
+        self.model.features.contains(&feature)
     }
 
     /// Each feature lets the provider add input of its own.
-    fn feature(&mut self, feature: &str, subject: &str) -> Result<(), Refusal> {
+    fn feature(&mut self, feature: Feature, subject: &str) -> Result<(), Refusal> {
         if !self.allows(feature) {
             return Err(Refusal::new(
                 subject,
@@ -128,7 +129,7 @@ impl Vet<'_> {
     }
 
     /// The provider may run a tool `calls` times, and the model again after each.
-    fn hosted(&mut self, feature: &str, subject: &str, calls: u64) -> Result<(), Refusal> {
+    fn hosted(&mut self, feature: Feature, subject: &str, calls: u64) -> Result<(), Refusal> {
         self.feature(feature, subject)?;
         if self.model.prices.hosted_call.is_none() {
             return Err(Refusal::new(

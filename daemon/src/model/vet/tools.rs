@@ -1,6 +1,7 @@
 //! Tool definitions. One that the harness runs stays if it is granted; one that the provider runs
 //! needs a feature.
 
+use connect_policy::Feature;
 use serde_json::{Map, Value};
 
 use super::{Refusal, Vet, given, plain_keys};
@@ -13,13 +14,13 @@ pub const HOSTED_USES: u64 = 3;
 pub const HOSTED_LOOP: u64 = 10;
 
 /// The start of a hosted tool's type, and the feature that allows it.
-const HOSTED: [(&str, &str); 6] = [
-    ("web_search", "web_search"),
-    ("web_fetch", "web_fetch"),
-    ("code_execution", "code_execution"),
-    ("code_interpreter", "code_execution"),
-    ("file_search", "file_search"),
-    ("mcp", "mcp"),
+const HOSTED: [(&str, Feature); 6] = [
+    ("web_search", Feature::WebSearch),
+    ("web_fetch", Feature::WebFetch),
+    ("code_execution", Feature::CodeExecution),
+    ("code_interpreter", Feature::CodeExecution),
+    ("file_search", Feature::FileSearch),
+    ("mcp", Feature::Mcp),
 ];
 /// The start of the type of a tool that the provider describes and the harness runs.
 const PREDEFINED: [&str; 6] = ["bash_", "text_editor_", "memory_", "computer", "local_shell", "apply_patch"];
@@ -48,7 +49,7 @@ impl Vet<'_> {
             }
             let forced = given(body, choice).and_then(|choice| name_of(choice).map(str::to_owned));
             let is_hosted =
-                |name: &str| HOSTED.iter().any(|(hosted, feature)| *hosted == name && self.allows(feature));
+                |name: &str| HOSTED.iter().any(|(hosted, feature)| *hosted == name && self.allows(*feature));
             if forced.is_some_and(|name| !(self.is_granted)(&name) && !is_hosted(&name)) {
                 body.shift_remove(choice);
             }
@@ -81,14 +82,14 @@ impl Vet<'_> {
         if let Some((_, feature)) = HOSTED.iter().find(|(start, _)| kind.starts_with(start)) {
             let calls = match (self.model.api(), *feature) {
                 (Api::Responses, _) => HOSTED_USES,
-                (Api::Messages, "web_search" | "web_fetch") => {
+                (Api::Messages, Feature::WebSearch | Feature::WebFetch) => {
                     let uses = definition["max_uses"].as_u64().unwrap_or(HOSTED_USES).clamp(1, HOSTED_USES);
                     definition["max_uses"] = uses.into();
                     uses
                 }
                 _ => HOSTED_LOOP,
             };
-            return self.hosted(feature, &kind, calls).map(|()| true);
+            return self.hosted(*feature, &kind, calls).map(|()| true);
         }
         let is_predefined = match kind.as_str() {
             "" | "function" | "custom" => false,
