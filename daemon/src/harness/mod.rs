@@ -9,7 +9,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 
-use connect_policy::{Grant, Name, Tool};
+use connect_policy::{Grant, ModelRef, Name, Tool};
 use connect_protocol::{Layer, Reason, ReasonCode};
 use connect_shim::{Invocation, Program, Stream};
 
@@ -51,7 +51,7 @@ impl Harness {
         events: &Events,
         provision: &mut Provision,
     ) -> Result<Self, Reason> {
-        let description = describe(name, config, grant, &model)?;
+        let description = describe(name, config, grant, &model.name)?;
         let tools = ToolMap::new(&description.tools, grant);
         let values = [
             ("{origin}", format!("http://{GATEWAY}")),
@@ -169,7 +169,7 @@ impl Drop for Harness {
 }
 
 /// The description, if it is whole and suits the grant and the model.
-fn describe(name: &Name, config: &Config, grant: &Grant, model: &Model) -> Result<Description, Reason> {
+pub fn describe(name: &Name, config: &Config, grant: &Grant, model: &ModelRef) -> Result<Description, Reason> {
     let found = Description::find(name, &config.harnesses).filter(|found| found.command.is_some());
     let Some((api, description)) = found.and_then(|found| Some((found.api?, found))) else {
         let message = format!(
@@ -178,11 +178,10 @@ fn describe(name: &Name, config: &Config, grant: &Grant, model: &Model) -> Resul
         );
         return Err(Reason::new(ReasonCode::Host, message));
     };
-    if api != model.api() {
+    if let Some(provider) = config.providers.get(model.provider()).filter(|provider| provider.api != api) {
         let message = format!(
-            "{name} speaks {api}, but {} is on {}; use a provider with api = \"{api}\"",
-            model.name,
-            model.api()
+            "{name} speaks {api}, but {model} is on {}; use a provider with api = \"{api}\"",
+            provider.api
         );
         return Err(Reason::new(ReasonCode::Provider, message));
     }

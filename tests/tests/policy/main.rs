@@ -132,3 +132,16 @@ fn the_schema_describes_the_file() {
     assert_eq!(schema["additionalProperties"], false);
     assert_eq!(schema["definitions"]["EgressTable"]["required"], serde_json::json!(["host"]));
 }
+
+#[test]
+fn explain_denies_a_phase_that_its_harness_cannot_run() {
+    let world = World::new();
+    for (keys, code, part) in [
+        ("harness = 'codex'\ntools = ['read']", 1, "without \"shell\""),
+        ("harness = 'other'", 1, "no harness `other`"),
+        ("harness = 'codex'\ntools = ['shell']", 0, "allowed"),
+    ] {
+        world.write("agent.toml", format!("name = 'agent'\nmodel = 'main/big-model'\n{keys}"));
+        says(&world, "explain agent.toml", code, &[part]);
+    }
+}

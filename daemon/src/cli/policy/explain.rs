@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
-use connect_policy::{Grant, Phase, Policy, Question, RepoUrl};
+use connect_policy::{Grant, Phase, Policy, Question, RepoUrl, Work};
 
 use crate::config::{Config, Policies, read_toml};
 use crate::egress::credential_for;
@@ -68,6 +68,9 @@ fn admit(
     let grant = policy.admit(phase).map_err(|refusal| refusal.to_string())?;
     for rule in grant.egress.granted().iter().filter(|rule| rule.credential.is_some()) {
         credential_for(rule, &grant.egress, &config.credentials, repository)?;
+    }
+    if let Work::Agent { model, harness: Some(name), .. } = &grant.work {
+        crate::harness::describe(name, config, &grant, model).map_err(|reason| reason.message)?;
     }
     Ok(describe(&grant))
 }
