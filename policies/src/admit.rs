@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use crate::egress::Rules;
 use crate::{
-    ArtefactPath, BUILTIN_HARNESS, BranchName, Command, Context, DEFAULT_CONTEXT_BUDGET, EnvName, Feature, GitRules,
-    Id, ImageRef, Limits, ModelRef, Name, PathPattern, Phase, PhaseName, Policy, RepoUrl, Requirement,
-    SddRole, Service, Setup, StopPoint, Tool, Work,
+    ArtefactPath, BUILTIN_HARNESS, BranchName, Command, Context, DEFAULT_CONTEXT_BUDGET, EnvName, Feature,
+    GitRules, Id, ImageRef, Limits, ModelRef, Name, PathPattern, Phase, PhaseName, Policy, RepoUrl,
+    Requirement, SddRole, Service, Setup, StopPoint, Tool, Work,
 };
 
 /// A request that the policy does not allow.

@@ -11,8 +11,8 @@ use toml::Spanned;
 use crate::document::{self, Mistake, Mistakes};
 use crate::egress::{EgressTable, RegistryTable, Rule, Rules};
 use crate::{
-    ArtefactPath, BranchName, BranchPrefix, Command, Examples, Feature, ImagePattern, Limits, ModelPattern, Name,
-    PathPattern, PathSet, RepoPattern, Tool,
+    ArtefactPath, BranchName, BranchPrefix, Command, Examples, Feature, ImagePattern, Limits, ModelPattern,
+    Name, PathPattern, PathSet, RepoPattern, Tool,
 };
 
 /// What `connectd run` enforces on a machine that has no policy file.

@@ -109,7 +109,9 @@ impl<'a> Agent<'a> {
     async fn call(&mut self, call: &Call, is_cut: bool) -> Result<Step, Reason> {
         let Context { shim, events, .. } = self.context;
         let step = match self.toolbox.admit(call) {
-            Ok(_) | Err(Rejection::Malformed(_)) if is_cut => Step::Returned(Err(prompt::CUT_CALL.to_owned())),
+            Ok(_) | Err(Rejection::Malformed(_)) if is_cut => {
+                Step::Returned(Err(prompt::CUT_CALL.to_owned()))
+            }
             Ok(Action::File(call)) => Step::Returned(shim.file(call).await),
             Ok(Action::Shell(shell)) => Step::Returned(self.jobs.start(shim, shell).await),
             Ok(Action::Job(job)) => Step::Returned(self.jobs.attend(job).await),

@@ -33,8 +33,14 @@ const OVERFLOW: [&str; 9] = [
     "exceeds the maximum number of tokens",
 ];
 /// An error with one of these counts the output limit among its causes.
-const OUTPUT_LIMIT: [&str; 6] =
-    ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "output tokens", "the completion"];
+const OUTPUT_LIMIT: [&str; 6] = [
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "max_new_tokens",
+    "output tokens",
+    "the completion",
+];
 /// A 429 with one of these does not clear by waiting.
 const OUT_OF_CREDIT: [&str; 4] = ["insufficient_quota", "billing", "spend limit", "usage limit"];
 
@@ -68,7 +74,11 @@ pub async fn next_reply(
         is_retry = true;
         let reason = failure.reason(model.name.provider().as_str());
         let (retries, asked) = match &failure {
-            Failure::Provider(error) if blames_limit(error, model, conversation) && model.lower_output_limit() => continue,
+            Failure::Provider(error)
+                if blames_limit(error, model, conversation) && model.lower_output_limit() =>
+            {
+                continue;
+            }
             Failure::Provider(error) if is_overflow(error) && conversation.shorten() => {
                 model.trail().shortened();
                 events.note("shortened the conversation, which the provider found too long");

@@ -44,7 +44,10 @@ impl TryFrom<String> for Need {
         serde_json::from_value(word.as_str().into()).map(Self::Tool).or_else(|no_tool| {
             serde_json::from_value(word.as_str().into()).map(Self::Feature).map_err(|no_feature| {
                 let features = no_feature.to_string();
-                format!("{no_tool}, or a provider feature: {}", features.rsplit("one of ").next().unwrap_or_default())
+                format!(
+                    "{no_tool}, or a provider feature: {}",
+                    features.rsplit("one of ").next().unwrap_or_default()
+                )
             })
         })
     }

@@ -42,7 +42,8 @@ struct Address {
 
 impl Names {
     pub fn new(rules: Rules, events: Events, open: Option<Arc<Open>>, listen: Listen) -> Self {
-        let web_ports = rules.granted().iter().map(|rule| rule.port).filter(|port| WEB_PORTS.contains(port)).collect();
+        let web_ports =
+            rules.granted().iter().map(|rule| rule.port).filter(|port| WEB_PORTS.contains(port)).collect();
         Self { rules, events, open, listen, web_ports, addresses: HashMap::new() }
     }
 

@@ -263,7 +263,8 @@ async fn send(sender: &mpsc::Sender<io::Result<Bytes>>, messages: Vec<Message>, 
             Message::Json { event, data } => (event, data.to_string()),
             Message::Done => (None, "[DONE]".to_owned()),
         };
-        let framed = if streamed { Sse { event, ..Sse::default() }.data(data).encode() } else { Ok(data.into()) };
+        let framed =
+            if streamed { Sse { event, ..Sse::default() }.data(data).encode() } else { Ok(data.into()) };
         drop(sender.send(framed.map_err(io::Error::other)).await);
     }
 }
@@ -279,7 +280,8 @@ fn error(status: StatusCode, message: &str) -> Box<Response<Body>> {
 
 fn relayed(headers: &HeaderMap) -> HeaderMap {
     let kept = headers.iter().filter(|(name, _)| RELAYED_HEADERS.contains(&name.as_str()));
-    let masked = |value: &HeaderValue| HeaderValue::from_bytes(&secrets::masker().bytes(value.as_bytes())).ok();
+    let masked =
+        |value: &HeaderValue| HeaderValue::from_bytes(&secrets::masker().bytes(value.as_bytes())).ok();
     kept.filter_map(|(name, value)| Some((name.clone(), masked(value)?))).collect()
 }
 

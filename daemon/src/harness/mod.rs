@@ -169,7 +169,12 @@ impl Drop for Harness {
 }
 
 /// The description, if it is whole and suits the grant and the model.
-pub fn describe(name: &Name, config: &Config, grant: &Grant, model: &ModelRef) -> Result<Description, Reason> {
+pub fn describe(
+    name: &Name,
+    config: &Config,
+    grant: &Grant,
+    model: &ModelRef,
+) -> Result<Description, Reason> {
     let found = Description::find(name, &config.harnesses).filter(|found| found.command.is_some());
     let Some((api, description)) = found.and_then(|found| Some((found.api?, found))) else {
         let message = format!(

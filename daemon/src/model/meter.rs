@@ -130,7 +130,11 @@ impl Drop for Meter {
 }
 
 fn says_nothing(delta: &Value) -> bool {
-    delta.as_object().into_iter().flatten().all(|(key, value)| key == "role" || value.is_null() || value == "")
+    delta
+        .as_object()
+        .into_iter()
+        .flatten()
+        .all(|(key, value)| key == "role" || value.is_null() || value == "")
 }
 
 /// Anthropic counts cached tokens beside the input, and lists each run of the model if there were several.

@@ -18,7 +18,8 @@ impl Numbering {
         let has_name = ["function", "custom"].into_iter().any(|key| !text(&piece[key]["name"]).is_empty());
         let same = self.calls.iter().rposition(|call| call.0 == index && !id.is_empty() && call.1 == id);
         let latest = self.calls.iter().rposition(|call| index.is_none() || call.0 == index);
-        let continued = latest.filter(|number| id.is_empty() || !has_name || self.calls[*number].1.is_empty());
+        let continued =
+            latest.filter(|number| id.is_empty() || !has_name || self.calls[*number].1.is_empty());
         same.or(continued).unwrap_or_else(|| {
             self.calls.push((index, id.to_owned()));
             self.calls.len() - 1

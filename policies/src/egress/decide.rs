@@ -113,7 +113,8 @@ impl Rules {
             (Some(Rule { name, .. }), _) => format!("rule \"{name}\" does not allow this method and path"),
         };
         let Some(wanted) = Wanted::target(target) else { return why };
-        let on_host = self.granted.iter().chain(&self.withheld).filter(|rule| rule.host.matches(&target.host));
+        let on_host =
+            self.granted.iter().chain(&self.withheld).filter(|rule| rule.host.matches(&target.host));
         let also = listing(&self.granted, &target.host, target.port).chain(on_host).find_map(also_needed);
         wanted.after(&format!("{why}{}", also.unwrap_or_default()))
     }

@@ -185,7 +185,8 @@ fn a_git_registry_can_be_a_whole_host() {
 
 #[test]
 fn cargos_download_url_is_cut_at_its_first_marker() {
-    let registry = "registry = [{ kind = 'cargo', urls = ['https://dl.test/files/c-{crate}/{version}.crate'] }]";
+    let registry =
+        "registry = [{ kind = 'cargo', urls = ['https://dl.test/files/c-{crate}/{version}.crate'] }]";
     verdicts(registry, "allow https://dl.test/files/c-serde/1.0.0.crate\ndeny https://dl.test/admin");
     assert!(crate::mistakes(&registry.replace("cargo", "npm")).contains("end the URL before it"));
 }

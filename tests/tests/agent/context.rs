@@ -78,7 +78,8 @@ fn the_output_limit_is_halved_until_the_model_takes_it() {
             }
         });
         let ran = provider.world(Api::Chat).run(&phase(&["read"], ""));
-        let limits: Vec<u64> = provider.requests().iter().map(|request| request.output_limit().unwrap()).collect();
+        let limits: Vec<u64> =
+            provider.requests().iter().map(|request| request.output_limit().unwrap()).collect();
         assert_eq!(limits, expected);
         assert_eq!(ran.result["outcome"] == "completed", most >= 1024, "{ran:#?}");
     }

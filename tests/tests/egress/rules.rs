@@ -135,7 +135,8 @@ fn a_web_port_is_held_only_if_a_granted_rule_uses_it() {
     assert_eq!(ran.denied("egress"), ["unlisted.test", "unlisted.test:443", "paste.test"]);
 
     scene.allow(&["host = 'site.test'", "host = 'other.test'\nport = 80"]);
-    let ran = scene.run(&format!("{lookups}; fails {bind}; same $(status http://site.test/) 403")).completed();
+    let ran =
+        scene.run(&format!("{lookups}; fails {bind}; same $(status http://site.test/) 403")).completed();
     assert!(reasons(&ran, "site.test:80").starts_with("no rule lists this port"), "{ran:#?}");
 }
 

@@ -266,7 +266,8 @@ fn a_url_that_the_provider_does_not_fetch_needs_no_feature() {
         json!({"type": "additional_tools", "tools": [{"name": "Look", "parameters": schema}]}),
     ]
     .map(|part| json!({"messages": [{"role": "user", "content": [part]}]}));
-    let ran = run_script(&agreeable(), Api::Chat, &["read"], ["", HOSTED_PRICES], &post_each(&bodies)).completed();
+    let ran =
+        run_script(&agreeable(), Api::Chat, &["read"], ["", HOSTED_PRICES], &post_each(&bodies)).completed();
     assert_eq!(printed(&ran).trim(), vec!["200"; bodies.len()].join(" "), "{ran:#?}");
 }
 
@@ -277,6 +278,7 @@ fn the_output_limit_is_at_most_a_quarter_of_the_window_unless_one_is_stated() {
         let capacity = format!("[providers.main.models.big-model]\ncontext_window = 8000\n{more}");
         run_script(&provider, Api::Chat, &[], ["", &capacity], &script).completed();
     }
-    let limits: Vec<u64> = provider.requests().iter().map(|request| request.output_limit().unwrap()).collect();
+    let limits: Vec<u64> =
+        provider.requests().iter().map(|request| request.output_limit().unwrap()).collect();
     assert_eq!(limits, [2000, 6000]);
 }

@@ -117,7 +117,9 @@ fn a_key_in_a_good_answer_or_a_header_is_masked() {
     let script = r#"{ post -i -d '{"stream": true}'; post -i -d '{}'; } | tr a-z A-Z"#;
     for api in Api::ALL {
         let provider = Provider::answering(|_| {
-            Reply::text(KEY).and_call("Look", json!({"path": KEY})).header("x-request-id", &format!("for {KEY}"))
+            Reply::text(KEY)
+                .and_call("Look", json!({"path": KEY}))
+                .header("x-request-id", &format!("for {KEY}"))
         });
         let ran = run_script(&provider, api, &["read", "shell"], ["", ""], script).completed();
         assert_eq!(printed(&ran).matches("X-REQUEST-ID: FOR ***").count(), 2, "{ran:#?}");
@@ -132,7 +134,8 @@ fn a_key_in_a_good_answer_or_a_header_is_masked() {
 fn chat_calls_that_share_an_index_are_told_apart() {
     let calls = [("Look", json!({"path": "a"})), ("Run", json!({})), ("Look", json!({"path": "b"}))];
     let provider = Provider::script([Reply::calls_at_one_index(&calls)]);
-    let ran = run_script(&provider, Api::Chat, &["read"], ["", ""], r#"post -d '{"stream": true}'"#).completed();
+    let ran =
+        run_script(&provider, Api::Chat, &["read"], ["", ""], r#"post -d '{"stream": true}'"#).completed();
     let mut joined = [String::new(), String::new(), String::new()];
     for data in printed(&ran).lines().filter_map(|line| line.strip_prefix("data:")) {
         let chunk: serde_json::Value = serde_json::from_str(data).unwrap_or_default();

@@ -60,7 +60,9 @@ impl Vet<'_> {
                 "url" if matches!(kind.as_str(), "web_search_result" | "web_fetch_result") => {}
                 "outputs" if kind == "code_interpreter_call" => {}
                 name if name == "url" || name.ends_with("_url") => self.url(key, value)?,
-                "image" | "video" | "audio" | "document" if text(value).contains("://") => self.url(key, value)?,
+                "image" | "video" | "audio" | "document" if text(value).contains("://") => {
+                    self.url(key, value)?
+                }
                 "file_data" if text(value).contains("://") => self.feature(Feature::UrlSources, key)?,
                 // A few compressed bytes can hold many pages.
                 "file_data" => self.fills_window = true,
@@ -101,7 +103,9 @@ impl Vet<'_> {
         let url = text(value.get("url").unwrap_or(value));
         match url.strip_prefix("data:") {
             Some(data) if data.starts_with("image/") => self.image(url),
-            Some(data) if data.starts_with("audio/") || key == "audio_url" => return Err(Refusal::new(key, AUDIO)),
+            Some(data) if data.starts_with("audio/") || key == "audio_url" => {
+                return Err(Refusal::new(key, AUDIO));
+            }
             Some(_) => self.fills_window = true,
             None => self.feature(Feature::UrlSources, key)?,
         }
