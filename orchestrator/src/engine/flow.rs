@@ -84,15 +84,18 @@ impl Turn<'_> {
         let Position { phase: from, item } = self.run.at;
         let group = self.design.group(from);
         let items = self.items(from).unwrap_or(0);
-        let phase = match (route, &group) {
-            (Route::End, _) => return None,
-            (Route::To(phase), _) => phase,
-            (Route::InOrder, Some(group)) if from + 1 == group.end && item + 1 < items => {
-                return Some(Position { phase: group.start, item: item + 1 });
-            }
-            (Route::InOrder, _) => self.design.following(from)?,
+        let to = match route {
+            Route::End => None,
+            Route::To(phase) => Some(phase),
+            Route::InOrder => self.design.following(from),
         };
-        if group.is_some_and(|group| group.contains(&phase)) {
+        let is_within = group.as_ref().zip(to).is_some_and(|(group, to)| group.contains(&to));
+        let goes_on = route == Route::InOrder || self.design.on_verdict(from, Some(APPROVED)) == Some(route);
+        if let Some(group) = group.filter(|_| goes_on && !is_within && item + 1 < items) {
+            return Some(Position { phase: group.start, item: item + 1 });
+        }
+        let phase = to?;
+        if is_within {
             return Some(Position { phase, item });
         }
         self.past_empty_groups(phase).map(|phase| Position { phase, item: 0 })

@@ -199,3 +199,25 @@ fn lost_attempts_use_no_retries_but_are_bounded() {
     }
     story.is(Status::NeedsInput, "a a a a a").restart(None).ok().is(Status::Shipped, "a a a a a a");
 }
+
+#[test]
+fn an_approval_leaves_a_group_only_after_its_last_item() {
+    let each = |keys: &str| format!("for_each = 'plan/list'\n{keys}");
+    let mut story = Story::new(&[("plan", ""), ("code", &each("next = { approved = 'end' }"))]);
+    story.list(&["x", "y"]).ok().ok().is(Status::Shipped, "plan code:x code:y");
+
+    let code =
+        each("next = { approved = 'ship', enough = 'end' }\non_failure = { goto = 'mend' }\nmax_visits = 2");
+    let mend = each("next = { approved = 'code', hopeless = 'report' }");
+    let phases =
+        [("plan", ""), ("code", code.as_str()), ("mend", mend.as_str()), ("report", ""), ("ship", "")];
+    let mut story = Story::new(&phases);
+    story
+        .list(&["x", "y"])
+        .ok()
+        .fail()
+        .ok()
+        .ok()
+        .is(Status::Running, "plan code:x code:y mend:y code:y ship");
+    Story::new(&phases).list(&["x", "y"]).verdict("enough").is(Status::Shipped, "plan code:x");
+}
