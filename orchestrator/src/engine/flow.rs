@@ -22,11 +22,11 @@ impl Turn<'_> {
         let listed = self.design.phases[self.run.at.phase].next.iter().flatten();
         let others: Vec<_> = listed.map(|(word, _)| word.as_str()).filter(|word| *word != APPROVED).collect();
         let gave = verdict.map_or("no verdict".to_owned(), |word| format!("the unknown verdict {word:?}"));
-        let why = format!(
-            "`{}` gave {gave}; approve, reject, or answer `{}`",
-            self.run.phase,
-            others.join("` or `")
-        );
+        let answer = match others.join("` or `") {
+            words if words.is_empty() => "to run it again".to_owned(),
+            words => format!("`{words}`"),
+        };
+        let why = format!("`{}` gave {gave}; approve, reject, or answer {answer}", self.run.phase);
         self.hold(Hold::Verdict, why);
     }
 

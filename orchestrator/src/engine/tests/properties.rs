@@ -26,7 +26,7 @@ fn designs() -> Vec<Design> {
 #[derive(Debug, Clone)]
 enum Move {
     /// Of any attempt that has not reported, lost and withdrawn ones too.
-    Report(Index, Finish),
+    Report(Index, Box<Finish>),
     Lose(Index),
     Strand(Index),
     Person(Control),
@@ -73,7 +73,7 @@ fn moves() -> impl Strategy<Value = Move> {
         restart(Some("z")),
     ];
     prop_oneof![
-        10 => (any::<Index>(), reports()).prop_map(|(which, finish)| Move::Report(which, finish)),
+        10 => (any::<Index>(), reports()).prop_map(|(which, finish)| Move::Report(which, Box::new(finish))),
         1 => any::<Index>().prop_map(Move::Lose),
         1 => any::<Index>().prop_map(Move::Strand),
         5 => select(usual).prop_map(Move::Person),
@@ -101,7 +101,7 @@ proptest! {
             let event = match next {
                 Move::Person(control) => Event::Control(control),
                 _ if unreported.is_empty() => continue,
-                Move::Report(which, finish) => Event::Finished(Finish { attempt: unreported.remove(which.index(unreported.len())), ..finish }),
+                Move::Report(which, finish) => Event::Finished(Finish { attempt: unreported.remove(which.index(unreported.len())), ..*finish }),
                 Move::Lose(which) => Event::LeaseLost { attempt: which.get(&unreported).clone() },
                 Move::Strand(which) => Event::Stranded { attempt: which.get(&unreported).clone(), why: String::new() },
             };

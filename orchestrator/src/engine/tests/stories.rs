@@ -221,3 +221,13 @@ fn an_approval_leaves_a_group_only_after_its_last_item() {
         .is(Status::Running, "plan code:x code:y mend:y code:y ship");
     Story::new(&phases).list(&["x", "y"]).verdict("enough").is(Status::Shipped, "plan code:x");
 }
+
+#[test]
+fn a_hold_names_only_the_verdicts_that_there_are() {
+    for (next, advice) in
+        [("next = {}", "to run it again"), ("next = { a = 'end', b = 'end' }", "`a` or `b`")]
+    {
+        let why = format!("`review` gave no verdict; approve, reject, or answer {advice}");
+        assert_eq!(Story::new(&[("review", next)]).ok().run.reason(), Some(why.as_str()));
+    }
+}
