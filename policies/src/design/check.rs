@@ -62,14 +62,23 @@ fn in_phase(design: &Design, at: usize) -> Vec<String> {
     found
 }
 
-fn successors(design: &Design, at: usize) -> impl Iterator<Item = usize> {
-    let routes = design.routes(at).filter_map(move |route| match route {
+fn successors(design: &Design, at: usize) -> Vec<usize> {
+    let targets = design.routes(at).filter_map(move |route| match route {
         Route::InOrder => design.following(at),
         Route::To(target) => Some(target),
         Route::End => None,
     });
-    // An empty list passes over its group.
-    routes.chain(design.group(at).and_then(|group| design.following(group.end - 1)))
+    let (mut pending, mut found): (Vec<_>, _) = (targets.collect(), Vec::new());
+    while let Some(to) = pending.pop() {
+        found.push(to);
+        if let Some(group) = design.group(to).filter(|group| !group.contains(&at)) {
+            // An empty list passes over the group, and so over its `max_visits`.
+            pending.extend(design.following(group.end - 1));
+            // Wherever the first item enters, the second starts at the top.
+            found.extend(design.phases[to].max_visits.is_none().then_some(group.start));
+        }
+    }
+    found
 }
 
 /// The phases that can be reached from `pending` by way of phases that are `open`.
@@ -94,9 +103,11 @@ fn unreachable(design: &Design) -> impl Iterator<Item = String> {
 
 fn unbounded_loop(design: &Design) -> Option<String> {
     let unbounded = |at: usize| design.phases[at].max_visits.is_none();
-    let returns = |&at: &usize| reach(design, successors(design, at).collect(), unbounded).contains(&at);
+    let returns = |&at: &usize| reach(design, successors(design, at), unbounded).contains(&at);
     let name = &design.phases[(0..design.phases.len()).find(returns)?].name;
-    Some(format!("phase `{name}` is in an unbounded loop; give one phase of the loop `max_visits`"))
+    let may_skip = design.phases.iter().any(|phase| phase.for_each.is_some() && phase.max_visits.is_some());
+    let caveat = if may_skip { ", and not one that an empty `for_each` list would skip" } else { "" };
+    Some(format!("phase `{name}` is in an unbounded loop; give one phase of the loop `max_visits`{caveat}"))
 }
 
 #[cfg(test)]
@@ -136,6 +147,24 @@ mod tests {
     fn either_end_may_bound_a_loop() {
         assert_eq!(mistakes(&[("a", "max_visits = 2"), ("b", "next = { again = 'a' }")]), "");
         assert_eq!(mistakes(&[("a", ""), ("b", "next = { again = 'a' }\nmax_visits = 2")]), "");
+    }
+
+    #[test]
+    fn a_list_opens_no_way_round_a_bound() {
+        let (work, back) = ("for_each = 'list/items'\nmax_visits = 2", "on_failure = { goto = 'list' }");
+        let refused = mistakes(&[("list", ""), ("work", work), ("check", back)]);
+        assert!(refused.contains("`list` is in an unbounded loop") && refused.contains("empty"), "{refused}");
+        assert_eq!(mistakes(&[("list", "max_visits = 2"), ("work", work), ("check", back)]), "");
+        assert_eq!(mistakes(&[("list", ""), ("work", &format!("{work}\n{back}")), ("check", "")]), "");
+
+        // By way of the second item: mend, b, a, mend.
+        let by_the_next_item = [
+            ("list", "next = { approved = 'a' }"),
+            ("mend", "next = { approved = 'b' }"),
+            ("a", "for_each = 'list/items'\non_failure = { goto = 'mend' }"),
+            ("b", "for_each = 'list/items'"),
+        ];
+        assert!(mistakes(&by_the_next_item).contains("`mend` is in an unbounded loop"));
     }
 
     #[test]
