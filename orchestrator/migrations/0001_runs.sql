@@ -120,6 +120,8 @@ CREATE TABLE attempts (
     environment TEXT,
     month TEXT,
     cap TEXT,
+    -- Why the cap is less than the phase wanted, if it is.
+    shortfall TEXT,
     -- The cap, until what was really spent is known.
     reserved TEXT,
     finished_at BIGINT,

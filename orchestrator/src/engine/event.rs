@@ -59,6 +59,8 @@ pub struct Finish {
     /// Whether it left its work so far for the next attempt.
     pub resumable: bool,
     pub cost: Usd,
+    /// Which budget gave it less than its phase wanted, and how to mend that.
+    pub shortfall: Option<String>,
     pub base: Option<BranchName>,
     pub branch: Option<BranchName>,
     pub pull_request: Option<String>,

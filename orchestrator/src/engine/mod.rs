@@ -217,6 +217,11 @@ impl Turn<'_> {
                 self.run.failure = Some(finish.attempt.clone());
                 self.hold(Hold::Scope, format!("`{phase}` left its scope: {message}; answer or reject"));
             }
+            // Each request reserves its worst case, so a budget runs out before it reaches zero.
+            Outcome::Failed if code == Some(ReasonCode::Budget) && finish.shortfall.is_some() => {
+                let why = finish.shortfall.as_deref().unwrap_or_default();
+                self.hold(Hold::Stranded, format!("`{phase}` ran out of money: {why}"));
+            }
             // Nothing would be different for a second try.
             Outcome::Failed if matches!(code, Some(ReasonCode::Requires | ReasonCode::Context)) => {
                 self.run.failures = u8::MAX;

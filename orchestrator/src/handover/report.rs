@@ -38,6 +38,7 @@ pub async fn accept(app: &App, attempt: &Held, device: &Member, report: &Report)
         stop_points: result.stop_points.iter().take(200).cloned().collect(),
         resumable: result.artefacts.iter().any(|file| file.path.as_str() == RESUME_STATE),
         cost,
+        shortfall: attempt.shortfall.clone(),
         base: result.base.clone(),
         branch: result.branch.clone(),
         pull_request: result.pull_request.clone(),

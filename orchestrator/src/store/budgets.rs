@@ -14,7 +14,8 @@ use crate::error::Result;
 pub(super) enum Funds {
     /// No budget applies.
     Open,
-    Cap(Usd),
+    /// If it is less than was wanted, also which budget is short and how to mend that.
+    Cap(Usd, Option<String>),
     /// Running attempts hold what is needed, and will give back what they do not use.
     Reserved,
     Spent(String),
@@ -37,7 +38,7 @@ impl Store {
             amount if amount.is_zero() => String::new(),
             amount => format!(", counting ${amount} for attempts that never reported"),
         };
-        let mut cap = None;
+        let (mut cap, mut shortfall) = (None, None);
         if let Some(budget) = locked.run.budget {
             let rows = sql!(
                 "SELECT reserved FROM attempts WHERE run = $1 AND reserved IS NOT NULL",
@@ -45,12 +46,17 @@ impl Store {
             );
             let reserved = sum(&rows.fetch_all(&mut **tx).await?)?;
             let left = budget.get() - locked.run.cost - reserved;
+            let fix = "raise it with `restart --budget`";
             if left <= Decimal::ZERO && !wanted.get().is_zero() {
-                let fix = "raise it with `restart --budget`";
                 return Ok(Funds::Spent(format!(
                     "the run's budget of ${budget} is spent{}; {fix}",
                     unreported(reserved)
                 )));
+            }
+            if left < wanted.get() {
+                let (left, counting) = (left.normalize(), unreported(reserved));
+                shortfall =
+                    Some(format!("the run's budget of ${budget} had only ${left} left{counting}; {fix}"));
             }
             cap = Some(wanted.get().min(left));
         }
@@ -63,14 +69,18 @@ impl Store {
             if left < wanted && !running.is_zero() {
                 return Ok(Funds::Reserved);
             }
+            let what = format!("the monthly budget of `{name}`, ${budget},");
+            let rest = format!("{}; raise it or wait for the next month", unreported(silent));
             if left <= Decimal::ZERO && wanted > Decimal::ZERO {
-                let what =
-                    format!("the monthly budget of `{name}`, ${budget}, is spent{}", unreported(silent));
-                return Ok(Funds::Spent(format!("{what}; raise it or wait for the next month")));
+                return Ok(Funds::Spent(format!("{what} is spent{rest}")));
+            }
+            if left < wanted {
+                let left = left.normalize();
+                shortfall = Some(format!("{what} had only ${left} left{rest}; then restart the run"));
             }
             cap = Some(wanted.min(left));
         }
-        Ok(cap.map_or(Funds::Open, |cap| Funds::Cap(cap.try_into().unwrap_or_default())))
+        Ok(cap.map_or(Funds::Open, |cap| Funds::Cap(cap.try_into().unwrap_or_default(), shortfall)))
     }
 
     pub async fn environments(&self) -> Result<Vec<Environment>> {

@@ -154,9 +154,9 @@ impl Store {
         } else {
             Funds::Open
         };
-        let cap = match funds {
-            Funds::Open => None,
-            Funds::Cap(cap) => Some(cap),
+        let (cap, shortfall) = match funds {
+            Funds::Open => (None, None),
+            Funds::Cap(cap, shortfall) => (Some(cap), shortfall),
             Funds::Reserved => return Ok(Claimed::NotThisEnvironment),
             Funds::Spent(why) => {
                 let stranded = Event::Stranded { attempt: attempt.id.clone(), why };
@@ -167,13 +167,14 @@ impl Store {
         };
         let lease = sql!(
             "UPDATE attempts SET state = 'running', device = $1, claim_key = $2, claimed_at = $3, lease_until = $4,
-                                 month = $5, cap = $6, reserved = $6, stranded_at = NULL WHERE id = $7",
+                                 month = $5, cap = $6, reserved = $6, shortfall = $7, stranded_at = NULL WHERE id = $8",
             device.as_str(),
             key.as_str(),
             now(),
             self.lease_end(),
             month,
             text(cap.as_ref()),
+            shortfall,
             attempt.id.as_str()
         );
         lease.execute(&mut *tx).await?;

@@ -17,6 +17,8 @@ pub struct Held {
     pub lineage: Id,
     pub phase: PhaseName,
     pub cap: Option<Usd>,
+    /// Why the cap is less than the phase wanted, if it is.
+    pub shortfall: Option<String>,
     pub running: bool,
     pub reported: bool,
     uploading: bool,
@@ -26,7 +28,7 @@ impl Store {
     /// Another device's attempt is as unknown as one that does not exist.
     pub async fn held(&self, attempt: &Id, device: &Member) -> Result<Held> {
         let row = sql!(
-            "SELECT run, lineage, phase, cap, state, finished_at, uploading FROM attempts
+            "SELECT run, lineage, phase, cap, shortfall, state, finished_at, uploading FROM attempts
              WHERE id = $1 AND device = $2",
             attempt.as_str(),
             device.id.as_str()
@@ -38,6 +40,7 @@ impl Store {
             lineage: row.word("lineage")?,
             phase: row.word("phase")?,
             cap: row.word("cap")?,
+            shortfall: row.word("shortfall")?,
             running: row.word::<String>("state")? == "running",
             reported: row.time("finished_at")?.is_some(),
             uploading: row.number::<i64>("uploading")? == 1,

@@ -58,6 +58,24 @@ fn runs_of_one_environment_cannot_overspend_it_together() {
 }
 
 #[test]
+fn a_budget_with_cents_left_holds_the_run_and_is_named() {
+    let orchestrator = Orchestrator::start("[environments.team]\nmonthly_budget_usd = 2");
+    let device = Puppet::pair(&orchestrator);
+    for (options, status, advice) in [
+        (["--budget", "3"], "needs_input", "budget of $3 had only $3 left; raise it with `restart --budget`"),
+        (["--environment", "team"], "needs_input", "monthly budget of `team`, $2, had only $2 left"),
+        (["--budget", "5"], "failed", "raise `limits.budget_usd`"),
+    ] {
+        let run = orchestrator.start_run(&agent("a", ""), Puppet::REPOSITORY, &options);
+        let reason = json!({"code": "budget", "message": "raise `limits.budget_usd`"});
+        let failure = json!({"outcome": "failed", "reason": reason, "usage": Puppet::usage("1.98")});
+        device.report(&device.claim(), &[], failure);
+        let shown = orchestrator.expect(&run, status, "a:failed");
+        assert!(text(&shown["reason"]).contains(advice), "{shown}");
+    }
+}
+
+#[test]
 fn a_late_result_is_charged_and_decides_nothing() {
     let orchestrator = Orchestrator::start("lease = '2s'\ndevice_wait = '1h'");
     let (device, run) = (
@@ -83,7 +101,7 @@ fn a_real_daemon_stops_at_the_cap_and_reports_the_cost() {
     let _daemon = orchestrator.enlist(world, &repository, &config);
     let start = |budget| orchestrator.start_run(&agent("a", ""), &repository, &["--budget", budget]);
     assert_eq!(
-        orchestrator.expect(&start("0.00001"), "failed", "a:failed")["attempts"][0]["reason"]["code"],
+        orchestrator.expect(&start("0.00001"), "needs_input", "a:failed")["attempts"][0]["reason"]["code"],
         "budget"
     );
     assert!(provider.requests().is_empty());

@@ -32,6 +32,7 @@ fn finish(attempt: &Id, outcome: Outcome) -> Finish {
         stop_points: Vec::new(),
         resumable: false,
         cost: Usd::default(),
+        shortfall: None,
         base: None,
         branch: None,
         pull_request: None,

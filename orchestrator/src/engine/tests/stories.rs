@@ -231,3 +231,19 @@ fn a_hold_names_only_the_verdicts_that_there_are() {
         assert_eq!(Story::new(&[("review", next)]).ok().run.reason(), Some(why.as_str()));
     }
 }
+
+#[test]
+fn a_spent_budget_holds_the_run_but_the_phases_own_limit_is_a_failure() {
+    let spend = |shortfall: Option<&str>| {
+        let mut story = Story::new(&[("review", "on_failure = 'skip'"), ("ship", "")]);
+        story.end(Outcome::Failed, |finish| {
+            finish.reason = Some(Reason::new(ReasonCode::Budget, "raise `limits.budget_usd`"));
+            finish.shortfall = shortfall.map(str::to_owned);
+        });
+        story
+    };
+    spend(None).is(Status::Running, "review ship");
+    let mut story = spend(Some("raise the run's"));
+    assert_eq!(story.run.reason(), Some("`review` ran out of money: raise the run's"));
+    story.is(Status::NeedsInput, "review").restart(None).is(Status::Running, "review review");
+}
