@@ -20,7 +20,7 @@ impl Turn<'_> {
             (Control::Resume, Stage::Held(_, why)) if !self.run.paused => return Err(waits(&why)),
             (Control::Resume, _) => self.run.paused = false,
             (Control::Stop, _) => {
-                self.withdraw();
+                self.cut_short();
                 self.end(Status::Stopped, None);
             }
             (_, Stage::Attempting(_)) => {
@@ -88,11 +88,18 @@ impl Turn<'_> {
         self.queue();
     }
 
+    fn cut_short(&mut self) {
+        if let Stage::Attempting(attempt) = &self.run.stage {
+            self.run.resume.push(attempt.clone());
+        }
+        self.withdraw();
+    }
+
     fn restart(&mut self, from: Option<&PhaseName>) -> Result<(), Refused> {
         let unknown = |name| Refused(format!("the run's design has no phase `{name}`"));
         let named =
             from.map(|name| self.design.index(name.as_str()).ok_or_else(|| unknown(name))).transpose()?;
-        self.withdraw();
+        self.cut_short();
         self.run.paused = false;
         if named.is_none() && matches!(self.run.stage, Stage::Held(Hold::Stranded, _)) {
             // The visit never got under way, so it keeps its approval and its count.
@@ -104,7 +111,7 @@ impl Turn<'_> {
         self.run.reprompts = 0;
         self.run.spend_approvals();
         if named.is_some() {
-            (self.run.answer, self.run.failure, self.run.resume) = (None, None, None);
+            (self.run.answer, self.run.failure, self.run.resume) = (None, None, Vec::new());
             self.run.approved_stops.clear();
         }
         self.enter(named.map_or(self.run.at, |phase| Position { phase, item: 0 }));

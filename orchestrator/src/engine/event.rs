@@ -88,7 +88,8 @@ pub struct Inputs {
     pub item: Option<String>,
     pub answer: Option<String>,
     pub failure: Option<Id>,
-    /// The attempt whose unfinished work this one continues.
-    pub resume: Option<Id>,
+    /// This one continues the last of these to have left unfinished work. An attempt that a person cut
+    /// short may report after this one is queued, so only the inbox can tell which that is.
+    pub resume: Vec<Id>,
     pub approved_stops: BTreeSet<Id>,
 }

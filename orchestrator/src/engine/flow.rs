@@ -7,7 +7,7 @@ use super::{Hold, Position, Turn};
 
 impl Turn<'_> {
     pub(super) fn completed(&mut self, verdict: Option<String>) {
-        (self.run.answer, self.run.failure, self.run.resume) = (None, None, None);
+        (self.run.answer, self.run.failure, self.run.resume) = (None, None, Vec::new());
         if self.design.phases[self.run.at.phase].approval == Some(Approval::After) {
             let why = format!("`{}` is done and needs approval; approve, answer or reject", self.run.phase);
             return self.hold(Hold::After { verdict }, why);
@@ -107,7 +107,9 @@ impl Turn<'_> {
         let at = Position { phase: index, ..at };
         let (phase, key) = (&self.design.phases[index], self.visit_key(at));
         let run = &mut *self.run;
-        run.resume.take_if(|_| run.at != at);
+        if run.at != at {
+            run.resume.clear();
+        }
         (run.at, run.phase, run.failures, run.losses) = (at, phase.name.clone(), 0, 0);
         if let Some(path) = &phase.for_each
             && let Err(why) = run.list(path)

@@ -45,8 +45,8 @@ pub struct Run {
     answer: Option<String>,
     /// The attempt whose failure led here.
     failure: Option<Id>,
-    /// The latest attempt to leave unfinished work at this position.
-    resume: Option<Id>,
+    /// As [`Inputs::resume`], for this position.
+    resume: Vec<Id>,
     approved_stops: Vec<StopReached>,
     /// How often work has been sent back to a model.
     reprompts: u8,
@@ -112,7 +112,7 @@ impl Run {
             losses: 0,
             answer: None,
             failure: None,
-            resume: None,
+            resume: Vec::new(),
             approved_stops: Vec::new(),
             reprompts: 0,
         };
@@ -188,7 +188,7 @@ impl Turn<'_> {
             return;
         }
         if finish.resumable {
-            run.resume = Some(finish.attempt.clone());
+            run.resume = vec![finish.attempt.clone()];
         }
         if finish.interrupted {
             return self.lost();

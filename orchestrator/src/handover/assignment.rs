@@ -88,11 +88,13 @@ pub async fn inbox(app: &App, attempt: &Held) -> Result<Vec<(String, Source)>> {
         }
         files.extend(left);
     }
-    if let Some(unfinished) = &inputs.resume {
-        let left = app.blobs.sources(unfinished, "").await?;
-        files.extend(
-            left.into_iter().filter(|(name, _)| [RESUME_STATE, RESUME_PATCH].contains(&name.as_str())),
-        );
+    for unfinished in inputs.resume.iter().rev() {
+        let mut left = app.blobs.sources(unfinished, "").await?;
+        left.retain(|(name, _)| [RESUME_STATE, RESUME_PATCH].contains(&name.as_str()));
+        if !left.is_empty() {
+            files.extend(left);
+            break;
+        }
     }
     Ok(files)
 }

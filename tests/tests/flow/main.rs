@@ -4,4 +4,5 @@
 mod budgets;
 mod controls;
 mod designs;
+mod inbox;
 mod placement;
