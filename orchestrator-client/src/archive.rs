@@ -157,11 +157,14 @@ fn extract(
     Ok(files)
 }
 
-/// An artefact's path, by itself or below a phase's folder.
+/// An artefact's path, by itself or below a phase's folder, which may end in an item's number.
 fn checked_path(name: &[u8]) -> io::Result<String> {
     let name = str::from_utf8(name).map_err(|_| refused("holds a name that is not UTF-8"))?;
     let name = name.trim_end_matches('\0');
-    let below_phase = name.split_once('/').filter(|(phase, _)| phase.parse::<PhaseName>().is_ok());
+    let below_phase = name.split_once('/').filter(|(folder, _)| {
+        let (phase, item) = folder.split_once('.').unwrap_or((*folder, "1"));
+        phase.parse::<PhaseName>().is_ok() && item.parse::<u16>().is_ok()
+    });
     match below_phase.map_or(name, |(_, rest)| rest).parse::<ArtefactPath>() {
         Ok(_) => Ok(name.to_owned()),
         Err(invalid) => Err(refused(&format!("holds a bad name: {invalid}"))),

@@ -40,9 +40,33 @@ pub struct Carried {
     pub base: Option<BranchName>,
     pub branch: Option<BranchName>,
     pub pull_request: Option<String>,
-    /// Each phase's latest attempt.
-    pub artefacts: BTreeMap<PhaseName, Id>,
+    pub artefacts: BTreeMap<PhaseName, Folder>,
+    /// Those of phases with `for_each` once more, for each item, by their names in the inbox.
+    pub item_artefacts: BTreeMap<PhaseName, BTreeMap<String, Folder>>,
     pub lists: BTreeMap<ArtefactPath, List>,
+}
+
+/// The attempts whose artefacts make up one folder of an inbox.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Folder {
+    /// The latest to complete.
+    pub completed: Option<Id>,
+    /// The latest of all, if it did not complete.
+    pub unfinished: Option<Id>,
+    /// The latest is a command that approved by succeeding without a verdict.
+    pub tacit_approval: bool,
+}
+
+impl Folder {
+    pub(super) fn add(&mut self, finish: &Finish, is_command: bool) {
+        let (attempt, is_complete) = (Some(finish.attempt.clone()), finish.outcome == Outcome::Completed);
+        if is_complete {
+            (self.completed, self.unfinished) = (attempt, None);
+        } else {
+            self.unfinished = attempt;
+        }
+        self.tacit_approval = is_complete && is_command && finish.verdict.is_none();
+    }
 }
 
 /// What the engine needs of a device's report.
@@ -84,7 +108,8 @@ pub enum Command {
 /// An attempt's inbox, beside the task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Inputs {
-    pub artefacts: BTreeMap<PhaseName, Id>,
+    /// By their names in the inbox.
+    pub artefacts: BTreeMap<String, Folder>,
     pub item: Option<String>,
     pub answer: Option<String>,
     pub failure: Option<Id>,

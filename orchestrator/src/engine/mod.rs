@@ -1,6 +1,7 @@
 //! The run engine: a pure state machine. A [`Run`] is what its history of [`Event`]s adds up to, and
 //! each new event yields the [`Command`]s that the store carries out in the same transaction.
 
+mod artefacts;
 mod control;
 mod event;
 mod flow;
@@ -15,7 +16,7 @@ use connect_protocol::{Outcome, ReasonCode, StopReached};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-pub use self::event::{Carried, Command, Event, Finish, Inputs, List, Start};
+pub use self::event::{Carried, Command, Event, Finish, Folder, Inputs, List, Start};
 
 /// A phase that takes every device down with it must not tour the fleet.
 const MAX_LOSSES: u8 = 5;
@@ -198,8 +199,7 @@ impl Turn<'_> {
             run.spend_approvals();
         }
         run.losses = 0;
-        run.carried.artefacts.insert(run.phase.clone(), finish.attempt.clone());
-        run.carried.lists.extend(finish.lists.clone());
+        run.keep_artefacts(self.design, finish);
         let phase = run.phase.clone();
         let (code, message) = finish.reason.as_ref().map_or((None, ""), |why| (Some(why.code), &why.message));
         match finish.outcome {
@@ -249,7 +249,7 @@ impl Turn<'_> {
         let attempt: Id = format!("{}-{}", run.id, run.attempts).parse().expect("a run's id is short");
         let list = self.design.phases[run.at.phase].for_each.as_ref().and_then(|path| run.list(path).ok());
         let inputs = Inputs {
-            artefacts: run.carried.artefacts.clone(),
+            artefacts: run.folders(self.design),
             item: list.and_then(|list| list.get(run.at.item).cloned()),
             answer: run.answer.clone(),
             failure: run.failure.clone(),

@@ -1,12 +1,15 @@
 //! What a device is given: the phase, the branch and the inbox. Never another attempt's conversation.
 
+use std::collections::BTreeSet;
+
 use connect_client::archive::Source;
-use connect_policy::{Id, Usd};
+use connect_policy::{APPROVED, Id, Usd};
 use connect_protocol::runs::RunSummary;
 use connect_protocol::work::{Assignment, Delivery};
-use connect_protocol::{APPROVED_STOPS, Outcome, RESUME_PATCH, RESUME_STATE};
+use connect_protocol::{APPROVED_STOPS, RESUME_PATCH, RESUME_STATE};
 
 use crate::app::App;
+use crate::engine::Folder;
 use crate::error::{Error, Result};
 use crate::store::Held;
 use crate::text::shortened;
@@ -62,7 +65,7 @@ async fn delivery(app: &App, run: &RunSummary, lineage: &Id) -> Result<Delivery>
     Ok(Delivery { title, summary, cost_usd, issue: run.issue, run_url: app.run_url(&run.id) })
 }
 
-/// No phase's folder can clash with the files at the top, because its name has no dot.
+/// No phase's folder can clash with the files at the top, because only a number can follow a dot in its name.
 pub async fn inbox(app: &App, attempt: &Held) -> Result<Vec<(String, Source)>> {
     let (task, inputs) = app.store.inputs(&attempt.id).await?;
     let failure = match &inputs.failure {
@@ -79,14 +82,8 @@ pub async fn inbox(app: &App, attempt: &Held) -> Result<Vec<(String, Source)>> {
     ];
     let mut files: Vec<_> =
         texts.into_iter().filter_map(|(name, text)| Some((name.to_owned(), Source::Text(text?)))).collect();
-    for (phase, latest) in &inputs.artefacts {
-        let (mut left, verdict) =
-            (app.blobs.sources(latest, &format!("{phase}/")).await?, format!("{phase}/verdict"));
-        // A later phase may require the verdict, and one that was given on the way to a failure must not pass.
-        if left.iter().any(|(name, _)| *name == verdict) && !completed(app, &attempt.lineage, latest).await? {
-            left.retain(|(name, _)| *name != verdict);
-        }
-        files.extend(left);
+    for (name, folder) in &inputs.artefacts {
+        files.extend(self::folder(app, name, folder).await?);
     }
     for unfinished in inputs.resume.iter().rev() {
         let mut left = app.blobs.sources(unfinished, "").await?;
@@ -99,9 +96,29 @@ pub async fn inbox(app: &App, attempt: &Held) -> Result<Vec<(String, Source)>> {
     Ok(files)
 }
 
-async fn completed(app: &App, lineage: &Id, attempt: &Id) -> Result<bool> {
-    let found = app.store.lineage(lineage).await?.into_iter().find(|each| each.id == *attempt);
-    Ok(found.and_then(|found| found.result).is_some_and(|result| result.outcome == Outcome::Completed))
+/// The latest attempt's files, and those of the last completed one that it lacks.
+async fn folder(app: &App, name: &str, folder: &Folder) -> Result<Vec<(String, Source)>> {
+    let (prefix, verdict) = (format!("{name}/"), format!("{name}/verdict"));
+    let mut files = Vec::new();
+    if folder.tacit_approval {
+        files.push((verdict.clone(), Source::Text(APPROVED.to_owned())));
+    }
+    for attempt in folder.unfinished.iter().chain(&folder.completed) {
+        let taken: BTreeSet<_> = files.iter().map(|(path, _)| path.clone()).collect();
+        let left = app.blobs.sources(attempt, &prefix).await?;
+        files.extend(left.into_iter().filter(|(path, _)| !clashes(path, &taken)));
+    }
+    // A later phase may require the verdict, and none from before a failure or on the way to it must pass.
+    files.retain(|(path, _)| folder.unfinished.is_none() || *path != verdict);
+    Ok(files)
+}
+
+/// Whether `path` is one of the files `taken`, lies below one or is a folder of one.
+fn clashes(path: &str, taken: &BTreeSet<String>) -> bool {
+    let below = format!("{path}/");
+    taken.contains(path)
+        || path.match_indices('/').any(|(end, _)| taken.contains(&path[..end]))
+        || taken.range(below.clone()..).next().is_some_and(|next| next.starts_with(&below))
 }
 
 async fn failure(app: &App, run: &Id, failed: &Id) -> Result<String> {

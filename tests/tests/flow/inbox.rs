@@ -53,3 +53,38 @@ fn a_restart_resumes_stopped_work_whenever_it_is_reported() {
     leave(&job, "third");
     assert!(!inbox(&device, &device.claim()).contains_key("resume.patch"));
 }
+
+/// The files in folders, as `PATH=CONTENT`.
+fn folders(device: &Puppet, job: &Value) -> String {
+    let files = inbox(device, job).into_iter().filter(|(name, _)| name.contains('/'));
+    files.map(|(name, content)| format!("{name}={content}")).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_failure_hides_only_the_verdict_and_what_it_wrote_anew() {
+    let orchestrator = Orchestrator::start("");
+    let device = Puppet::pair(&orchestrator);
+    let design = step("a", "true", "approval = 'after'\nretries = 1") + &step("b", "true", "");
+    let run = orchestrator.start_run(&design, Puppet::REPOSITORY, &[]);
+    let first = [("both", "1"), ("plan.md", "1"), ("verdict", "approved"), ("x", "1"), ("y/z", "1")];
+    device.report(&device.claim(), &first, json!({"verdict": "approved"}));
+    orchestrator.cli(&["run", "answer", &run, "Shorter."]);
+    device.report(&device.claim(), &[("both", "2"), ("x/z", "2"), ("y", "2")], failure("exit"));
+    let job = device.claim();
+    assert_eq!(folders(&device, &job), "a/both=2 a/plan.md=1 a/x/z=2 a/y=2");
+
+    device.report(&job, &[("both", "3"), ("verdict", "veto")], json!({"verdict": "veto"}));
+    orchestrator.cli(&["run", "approve", &run]);
+    assert_eq!(folders(&device, &device.claim()), "a/both=3 a/verdict=veto");
+}
+
+#[test]
+fn only_a_command_approves_without_a_verdict() {
+    let orchestrator = Orchestrator::start("");
+    let device = Puppet::pair(&orchestrator);
+    let agent = "[[phase]]\nname = 'review'\nmodel = 'main/big-model'\n";
+    let design = [step("test", "true", ""), agent.to_owned(), step("ship", "true", "")];
+    orchestrator.start_run(&design.concat(), Puppet::REPOSITORY, &[]);
+    (0..2).for_each(|_| device.complete(&device.claim(), "0"));
+    assert_eq!(folders(&device, &device.claim()), "test/verdict=approved");
+}

@@ -26,11 +26,12 @@ fn a_missing_file_or_verdict_calls_no_model_and_names_the_fix() {
 #[test]
 fn the_verdict_of_an_attempt_that_failed_does_not_count() {
     let fleet = Fleet::default();
-    for (exit, status, path) in
-        [(1, "failed", "review:failed ship:failed"), (0, "shipped", "review:completed ship:completed")]
-    {
-        let review =
-            step("review", &format!("echo approved > /outbox/verdict; exit {exit}"), "on_failure = 'skip'");
+    for (script, status, path) in [
+        ("echo approved > /outbox/verdict; exit 1", "failed", "review:failed ship:failed"),
+        ("echo approved > /outbox/verdict", "shipped", "review:completed ship:completed"),
+        ("true", "shipped", "review:completed ship:completed"),
+    ] {
+        let review = step("review", script, "on_failure = 'skip'");
         fleet.expect(
             &fleet.start(&[review, step("ship", "true", "requires = [{ phase = 'review' }]")]),
             status,

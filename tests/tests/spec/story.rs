@@ -110,7 +110,7 @@ fn two_slices_go_through_approval_a_failed_gate_a_question_and_a_resume() {
     );
     assert!(!requests[5].mentions("an old thought"));
     assert_has(&prompts[7], &["unpublished changes are in /workspace", "# No sign.", "There is no sign."]);
-    assert_has(&prompts[8], &["/inbox/gate/traceability.md"]);
+    assert_has(&prompts[8], &["/inbox/gate/traceability.md", "/inbox/implement.1/summary.md"]);
 
     assert_has(&fleet.file(&run, "shop/receipt.py"), &["# No sign."]);
     let changed = fleet.daemon.world.git(&["diff", "--name-only", "main", &format!("agent/{run}")]);

@@ -3,7 +3,7 @@ use connect_protocol::runs::{Control, Status};
 use connect_protocol::{Outcome, Reason, ReasonCode};
 
 use super::{design, finish, start};
-use crate::engine::{Command, Event, Finish, Inputs, Run};
+use crate::engine::{Command, Event, Finish, Folder, Inputs, Run};
 
 struct Story {
     design: Design,
@@ -246,4 +246,17 @@ fn a_spent_budget_holds_the_run_but_the_phases_own_limit_is_a_failure() {
     let mut story = spend(Some("raise the run's"));
     assert_eq!(story.run.reason(), Some("`review` ran out of money: raise the run's"));
     story.is(Status::NeedsInput, "review").restart(None).is(Status::Running, "review review");
+}
+
+#[test]
+fn a_phase_behind_a_group_gets_each_item_of_the_present_list() {
+    let folders = |story: &Story| {
+        let describe =
+            |(name, folder): (&String, &Folder)| format!("{name}={}", folder.completed.as_ref().unwrap());
+        story.inputs().artefacts.iter().map(describe).collect::<Vec<_>>().join(" ")
+    };
+    let mut story = Story::new(&[("plan", ""), ("code", "for_each = 'plan/list'"), ("ship", "")]);
+    assert_eq!(folders(story.list(&["x", "y"]).ok()), "code=r-2 plan=r-1");
+    assert_eq!(folders(story.ok()), "code=r-3 code.1=r-2 code.2=r-3 plan=r-1");
+    assert_eq!(folders(story.restart(Some("plan")).list(&["z"]).ok()), "code=r-6 code.1=r-6 plan=r-5");
 }
