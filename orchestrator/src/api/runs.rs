@@ -55,7 +55,7 @@ pub async fn follow_up(
     Path(id): Path<Id>,
     Json(FollowUp { comment }): Json<FollowUp>,
 ) -> Result<Json<RunSummary>> {
-    let run = app.store.follow_up(&id, &comment, &Origin { by: admin.name, delivery: None }).await?;
+    let (run, _) = app.store.follow_up(&id, &comment, &Origin { by: admin.name, delivery: None }).await?;
     Ok(Json(app.store.summary(&run).await?))
 }
 

@@ -23,6 +23,10 @@ pub enum Event {
         attempt: Id,
         why: String,
     },
+    /// A review comment was added to the task before the run began.
+    Commented {
+        text: String,
+    },
     Control(Control),
 }
 

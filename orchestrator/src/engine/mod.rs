@@ -134,7 +134,7 @@ impl Run {
                 turn.withdraw();
                 turn.hold(Hold::Stranded, format!("{why}; then restart the run"));
             }
-            Event::LeaseLost { .. } | Event::Stranded { .. } => {}
+            Event::LeaseLost { .. } | Event::Stranded { .. } | Event::Commented { .. } => {}
         }
         Ok(turn.commands)
     }

@@ -90,9 +90,11 @@ async fn start(
         Happening::Commented { pull_request, text } => {
             rules.first().ok_or_else(forbidden)?;
             let parent = app.store.run_of_pull_request(repository, pull_request).await?;
-            app.store
-                .follow_up(&parent.ok_or_else(|| ignored("no run opened this pull request"))?, &text, &origin)
-                .await?
+            let parent = parent.ok_or_else(|| ignored("no run opened this pull request"))?;
+            match app.store.follow_up(&parent, &text, &origin).await? {
+                (run, true) => run,
+                (run, false) => return Ok(format!("added to run {run}")),
+            }
         }
     };
     tracing::info!(%run, by = %origin.by, "started by a webhook");

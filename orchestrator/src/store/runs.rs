@@ -1,7 +1,7 @@
 //! Runs. An event, the state that follows from it and the engine's commands are stored together or not at all.
 
 use connect_policy::document::MAX_BYTES;
-use connect_policy::{Design, Id, Name, Reviewer, Trigger};
+use connect_policy::{Approval, Design, Id, Name, Reviewer, Trigger};
 use connect_protocol::runs::{Control, NewRun};
 
 use super::{Columns, Needs, Store, Tx, designs, json, now, text};
@@ -81,8 +81,9 @@ impl Store {
         Ok(id)
     }
 
-    /// Starts a run on `parent`'s branch, with the first run's task and the comment.
-    pub async fn follow_up(&self, parent: &Id, comment: &str, origin: &Origin) -> Result<Id> {
+    /// Starts a run on `parent`'s branch, with the first run's task and the comment. A review comes as
+    /// many comments, so one that has not begun takes it instead. Returns the run, and whether it is new.
+    pub async fn follow_up(&self, parent: &Id, comment: &str, origin: &Origin) -> Result<(Id, bool)> {
         check_text("comment", comment)?;
         let mut tx = self.pool.begin().await?;
         let earlier = lock(&mut tx, parent).await?;
@@ -95,6 +96,14 @@ impl Store {
         if earlier.run.branch().is_none() {
             return Err(Error::Conflict("the run has no branch yet".to_owned()));
         }
+        let addition = format!("\n\n## A review comment on the work so far\n\n{comment}\n");
+        if let Some(id) = join_follow_up(&mut tx, &earlier, phase, &addition).await? {
+            let mut waiting = lock(&mut tx, &id).await?;
+            self.apply(&mut tx, &mut waiting, &Event::Commented { text: comment.to_owned() }, &origin.by)
+                .await?;
+            self.commit(tx).await?;
+            return Ok((id, false));
+        }
         let id = token::new_id();
         let insert = sql!(
             "INSERT INTO runs (id, lineage, follows, design, version, repository, environment, title, issue,
@@ -104,7 +113,7 @@ impl Store {
             id.as_str(),
             parent.as_str(),
             now(),
-            format!("\n\n## A review comment on the work so far\n\n{comment}\n"),
+            addition,
             earlier.lineage.as_str()
         );
         insert.execute(&mut *tx).await?;
@@ -118,7 +127,7 @@ impl Store {
         self.record(&mut tx, &Locked { run, ..earlier }, &Event::Started(start), &origin.by, commands)
             .await?;
         self.commit(tx).await?;
-        Ok(id)
+        Ok((id, true))
     }
 
     pub async fn control(&self, run: &Id, control: Control, by: &str) -> Result<()> {
@@ -238,6 +247,28 @@ pub(super) async fn lock(tx: &mut Tx, run: &Id) -> Result<Locked> {
         environment: row.word("environment")?,
         issue: row.number("issue")?,
     })
+}
+
+/// Adds to the task of a live follow-up that no device has begun, if there is one with room.
+/// A claim takes the same lock, so none can come in between.
+async fn join_follow_up(tx: &mut Tx, locked: &Locked, entry: usize, addition: &str) -> Result<Option<Id>> {
+    // Once such a phase is queued, a person has approved its task as it stood.
+    let needs_approval = locked.design.phases[entry].approval == Some(Approval::Before);
+    let waiting = sql!(
+        "SELECT id, task FROM runs
+         WHERE lineage = $1 AND follows IS NOT NULL AND status IN ('running', 'paused', 'needs_input')
+         AND NOT EXISTS (SELECT 1 FROM attempts WHERE run = runs.id AND (claimed_at IS NOT NULL OR $2 = 'yes'))
+         ORDER BY created_at DESC LIMIT 1",
+        locked.lineage.as_str(),
+        if needs_approval { "yes" } else { "no" }
+    );
+    let Some(row) = waiting.fetch_optional(&mut **tx).await? else { return Ok(None) };
+    let (id, task): (Id, _) = (row.word("id")?, row.word::<String>("task")? + addition);
+    if task.len() > MAX_BYTES {
+        return Ok(None);
+    }
+    sql!("UPDATE runs SET task = $1 WHERE id = $2", task, id.as_str()).execute(&mut **tx).await?;
+    Ok(Some(id))
 }
 
 async fn first_delivery(tx: &mut Tx, origin: &Origin) -> Result<()> {

@@ -88,3 +88,33 @@ fn only_a_command_approves_without_a_verdict() {
     (0..2).for_each(|_| device.complete(&device.claim(), "0"));
     assert_eq!(folders(&device, &device.claim()), "test/verdict=approved");
 }
+
+#[test]
+fn comments_join_a_follow_up_until_it_begins_ends_or_is_approved() {
+    let orchestrator = Orchestrator::start("");
+    let device = Puppet::pair(&orchestrator);
+    let ship = |more: &str| {
+        let design = step("a", "true", "next = { approved = 'end' }")
+            + &step("b", "true", &format!("on_event = 'review_comment'\n{more}"));
+        let run = orchestrator.start_run(&design, Puppet::REPOSITORY, &[]);
+        device.report(&device.claim(), &[], json!({"branch": format!("agent/{run}")}));
+        run
+    };
+    let comment = |run: &str, text: &str| orchestrator.cli(&["run", "follow-up", run, text]);
+    let (run, gated) = (ship(""), ship("approval = 'before'"));
+    let first = comment(&run, "Rename it.");
+    assert_eq!(comment(&run, "Round it."), first);
+    let task = inbox(&device, &device.claim()).remove("task.md").unwrap();
+    assert!(task.contains("Rename it.") && task.ends_with("Round it.\n"), "{task}");
+    assert_eq!(orchestrator.json(&["run", "history", &first])[1]["event"]["text"], "Round it.");
+
+    let second = comment(&run, "Test it.");
+    assert!(second != first && comment(&first, "Document it.") == second);
+    orchestrator.cli(&["run", "stop", &second]);
+    assert_ne!(comment(&run, "Time it."), second);
+
+    let held = comment(&gated, "Rename it.");
+    assert_eq!(comment(&gated, "Round it."), held);
+    orchestrator.cli(&["run", "approve", &held]);
+    assert_ne!(comment(&gated, "Test it."), held);
+}
