@@ -88,6 +88,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_age ON runs (created_at, id);
 CREATE INDEX runs_by_lineage ON runs (lineage);
 CREATE INDEX runs_by_status ON runs (status, created_at, id);
+CREATE INDEX runs_by_issue ON runs (issue) WHERE issue IS NOT NULL;
 CREATE INDEX runs_by_pull_request ON runs (pull_request) WHERE pull_request IS NOT NULL;
 
 CREATE TABLE history (

@@ -65,11 +65,18 @@ async fn start(
             let labels = issue.label_names();
             let key = format!("{repository}#{}", issue.number);
             let before = app.store.swap_labels(&key, &labels).await?;
-            let added =
+            let is_guess = added.is_none();
+            let added: Vec<_> =
                 added.unwrap_or_else(|| labels.into_iter().filter(|label| !before.contains(label)).collect());
             rules.first().ok_or_else(forbidden)?;
             let rule = rules.iter().find(|rule| added.contains(&rule.label.trim().to_lowercase()));
             let rule = rule.ok_or_else(|| ignored("no rule's label was added"))?;
+            // To replace an issue's labels, Gitea first reports that it has none.
+            if is_guess && added.len() > 1 && app.store.issue_has_run(repository, issue.number).await? {
+                return Err(ignored(
+                    "the issue has a run, and several labels seem new; for another run, remove the label and add it alone",
+                ));
+            }
             let new = NewRun {
                 design: rule.design.clone(),
                 version: None,

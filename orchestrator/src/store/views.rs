@@ -128,6 +128,15 @@ impl Store {
         row.fetch_optional(&self.pool).await?.map(|row| row.word("id")).transpose()
     }
 
+    pub async fn issue_has_run(&self, repository: &RepoUrl, issue: u64) -> Result<bool> {
+        let row = sql!(
+            "SELECT id FROM runs WHERE issue = $1 AND repository = $2 LIMIT 1",
+            i64::try_from(issue).ok(),
+            repository.to_string()
+        );
+        Ok(row.fetch_optional(&self.pool).await?.is_some())
+    }
+
     /// The reported attempts of all runs on a branch, oldest first.
     pub async fn lineage(&self, lineage: &Id) -> Result<Vec<Attempt>> {
         let rows = sql!(

@@ -56,6 +56,13 @@ fn a_forge_that_names_no_new_label_starts_a_run_only_when_the_label_appears() {
     assert!(!update("mallory", &["agent"]));
     assert!(!update("alice", &["agent", "bug"]));
     assert!(!update("alice", &["bug"]));
+    assert!(!update("alice", &[]));
     assert!(update("alice", &["bug", "agent"]));
     assert!(!update("alice", &["agent"]));
+
+    // Replacing the labels clears them first.
+    assert!(!update("alice", &[]));
+    assert!(!update("alice", &["agent", "urgent"]));
+    assert!(!update("alice", &["urgent"]));
+    assert!(update("alice", &["urgent", "agent"]));
 }
