@@ -9,7 +9,7 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::ForgeError;
 use super::http::Session;
@@ -38,14 +38,20 @@ pub async fn installation(app: Session, owner: &str, name: &str) -> Result<Sessi
     #[derive(Deserialize)]
     struct Installation {
         id: u64,
+        #[serde(default)]
+        permissions: Value,
     }
     #[derive(Deserialize)]
     struct Issued {
         token: SecretString,
     }
-    let Installation { id } =
+    let Installation { id, permissions: granted } =
         app.call(Method::GET, &format!("repos/{owner}/{name}/installation"), &[], None).await?;
-    let permissions = json!({"contents": "read", "issues": "write", "pull_requests": "write"});
+    let mut permissions = json!({"contents": "read", "issues": "write", "pull_requests": "write"});
+    // A team cannot be asked to review without it, and GitHub refuses a token that asks for more than was granted.
+    if granted["members"].is_string() {
+        permissions["members"] = "read".into();
+    }
     let (path, scope) = (
         format!("app/installations/{id}/access_tokens"),
         json!({"repositories": [name], "permissions": permissions}),

@@ -48,6 +48,7 @@ fn an_app_comments_delivers_once_and_follows_up_on_a_review() {
     let from_a_fork = pull_request(1, &branch, 2);
     state().pulls.push(from_a_fork.clone());
     state().lose_an_answer = true;
+    state().app_sees_members = true;
     orchestrator.cli(&["run", "approve", &run]);
     let url = orchestrator.expect(&run, "shipped", "fix:completed deliver:completed")["pull_request"].clone();
     assert_eq!(state().review_requests, [json!({"reviewers": ["bob"]}), json!({"team_reviewers": ["core"]})]);
@@ -80,7 +81,9 @@ fn an_app_comments_delivers_once_and_follows_up_on_a_review() {
     assert!(text(&state.pulls[1]["body"]).contains(&follow_up));
     assert_eq!((state.comments.len(), state.stray.as_slice()), (1, [].as_slice()));
     let scope = json!({"repositories": ["app"], "permissions": {"contents": "read", "issues": "write", "pull_requests": "write"}});
-    assert_eq!(state.token_requests, vec![scope; 3]);
+    let mut with_teams = scope.clone();
+    with_teams["permissions"]["members"] = "read".into();
+    assert_eq!(state.token_requests, [scope, with_teams.clone(), with_teams]);
 }
 
 #[test]

@@ -29,6 +29,7 @@ pub struct State {
     pub stray: Vec<String>,
     /// Only the app may use the API.
     pub app_only: bool,
+    pub app_sees_members: bool,
     /// Creates the next pull request, and answers 502 all the same.
     pub lose_an_answer: bool,
 }
@@ -89,7 +90,13 @@ fn answer(state: &mut State, world: &World, call: &Call) -> (u16, Value) {
         call.headers.get("authorization").and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     let (token, parts) = (token.unwrap_or_default(), call.path.split('/').collect::<Vec<_>>());
     match (call.method.as_str(), &parts[..]) {
-        ("GET", ["repos", "acme", "app", "installation"]) if is_app(world, token) => (200, json!({"id": 42})),
+        ("GET", ["repos", "acme", "app", "installation"]) if is_app(world, token) => {
+            let mut permissions = json!({"contents": "write", "issues": "write", "pull_requests": "write"});
+            if state.app_sees_members {
+                permissions["members"] = "write".into();
+            }
+            (200, json!({"id": 42, "permissions": permissions}))
+        }
         ("POST", ["app", "installations", "42", "access_tokens"]) if is_app(world, token) => {
             state.token_requests.push(call.body.clone());
             (201, json!({"token": INSTALLATION_TOKEN, "expires_at": "2100-01-01T00:00:00Z"}))
