@@ -149,8 +149,16 @@ impl Method {
                 }
                 let text =
                     artefacts.text(PLAN).ok_or(format!("the phase left no {PLAN}; write it to /outbox"));
+                let files = workspace.files(workspace.content()).await?;
+                // Of a path that is still to be made, only its name can tell.
+                let is_folder = |path: &str| {
+                    files.under(&format!("{path}/")).next().is_some()
+                        || (!files.has(path) && Path::new(path).extension().is_none())
+                };
                 let slices = text
-                    .and_then(|text| plan::slices(&text, &self.spec.version, &grant.git.protected()))
+                    .and_then(|text| {
+                        plan::slices(&text, &self.spec.version, &grant.git.protected(), is_folder)
+                    })
                     .map_err(|why| Reason::new(ReasonCode::Gate, format!("the plan is unsound: {why}")))?;
                 Ok(stored(artefacts.put(SLICES, &format!("{:#}\n", serde_json::json!(slices))))?)
             }

@@ -35,7 +35,12 @@ pub struct Slice {
 }
 
 /// The slices that are still to do.
-pub fn slices(plan: &str, spec_version: &str, protected: &PathSet) -> Result<Vec<Slice>, String> {
+pub fn slices(
+    plan: &str,
+    spec_version: &str,
+    protected: &PathSet,
+    is_folder: impl Fn(&str) -> bool,
+) -> Result<Vec<Slice>, String> {
     let (mut slices, mut earlier_tests) = (Vec::<Slice>::new(), Vec::new());
     let written = written(plan);
     if written.len() > MOST_SLICES {
@@ -64,6 +69,12 @@ pub fn slices(plan: &str, spec_version: &str, protected: &PathSet) -> Result<Vec
             return Err(wrong(format!(
                 "has \"{}\" among its tests; name test files, not commands",
                 one_line(command, 100)
+            )));
+        }
+        if let Some(folder) = tests.iter().find(|test| is_folder(test)) {
+            return Err(wrong(format!(
+                "has the folder \"{}\" among its tests; name each test file, with its extension",
+                one_line(folder, 100)
             )));
         }
         let scope = files.iter().chain(&tests).map(|path| PathPattern::literal(path));
@@ -128,7 +139,7 @@ fn listed(lines: &[&str], protected: &PathSet) -> Result<Vec<String>, String> {
         let why = match path.parse::<ArtefactPath>() {
             Err(_) => "is not a path from the repository's root",
             Ok(_) if path.starts_with('-') || (path.contains(' ') && !line.contains('`')) => "is not a path",
-            Ok(_) if path.contains('*') => "is a pattern; name each file, or a folder",
+            Ok(_) if path.contains('*') => "is a pattern; name each file",
             Ok(_) if Method::reserves(Path::new(path)) || protected.find(Path::new(path)).is_some() => {
                 "only people may change"
             }
@@ -163,7 +174,7 @@ mod tests {
     use super::*;
 
     fn parse(plan: &str) -> Result<Vec<Slice>, String> {
-        slices(plan, "v", &PathSet::guarding(&["deploy/**".parse().unwrap()]))
+        slices(plan, "v", &PathSet::guarding(&["deploy/**".parse().unwrap()]), |path| path == "t")
     }
 
     #[test]
@@ -195,6 +206,7 @@ mod tests {
             ("a.py", "run it by hand", "is not a path"),
             ("**/a.py", "t.py", "is not a path"),
             ("a.py", "`npm test`", "not commands"),
+            ("a.py", "`t/`", "the folder \"t\""),
             ("src/*", "t.py", "is a pattern"),
             ("../a", "t.py", "repository's root"),
             (".AIAD/specs", "t.py", "only people"),

@@ -141,6 +141,16 @@ fn a_slice_is_held_to_its_plan_its_spec_and_the_specs_stop_points() {
 }
 
 #[test]
+fn a_plan_may_not_list_a_folder_as_a_test() {
+    let world = World::new();
+    furnish(&world);
+    for folder in ["shop", "tests/new/"] {
+        let ran = plan(&world, &format!("a.py\\n- Tests: {folder}")).failed("gate");
+        assert!(ran.message().contains("name each test file"), "{}", ran.message());
+    }
+}
+
+#[test]
 fn the_gate_traces_changed_code_to_what_exists() {
     let world = World::new();
     furnish(&world);

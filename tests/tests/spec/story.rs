@@ -1,5 +1,7 @@
 //! The shipped design, unchanged, on the shipped sample.
 
+use std::process::Command;
+
 use connect_tests::World;
 use connect_tests::fleet::{Fleet, Orchestrator, text};
 use connect_tests::provider::{Api, Provider, Reply};
@@ -147,4 +149,21 @@ fn the_starter_policy_admits_the_design() {
     let design =
         connect_policy::Design::parse(&std::fs::read_to_string(shipped("sdd.toml")).unwrap()).unwrap();
     design.phases.iter().for_each(|phase| drop(policy.admit(phase).unwrap()));
+}
+
+#[test]
+fn the_gate_passes_over_support_files_and_nothing_else() {
+    let design =
+        connect_policy::Design::parse(&std::fs::read_to_string(shipped("sdd.toml")).unwrap()).unwrap();
+    let (script, world) = (design.phases[design.index("gate").unwrap()].run.clone().unwrap(), World::new());
+    world.write("good.sh", "true");
+    world.write("bad.sh", "false");
+    let support = "tests/__init__.py\nconftest.py\ntests/fixtures/basket.py\ntests/prices.json";
+    for (more, passes) in
+        [("\ngood.sh", true), ("\nbad.sh", false), ("\ngood.sh\na.unknown", false), ("", false)]
+    {
+        let mut gate = Command::new("sh");
+        gate.arg("-c").arg(&script).current_dir(world.root()).env("SDD_TESTS", format!("{support}{more}"));
+        assert_eq!(gate.output().unwrap().status.success(), passes, "{more:?}");
+    }
 }
