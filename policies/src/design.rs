@@ -120,7 +120,14 @@ impl Design {
             return Some(Route::End);
         }
         let to = self.index(target.as_str())?;
-        // Naming the phase behind a group must not skip the group's remaining items.
-        Some(if self.following(from) == Some(to) { Route::InOrder } else { Route::To(to) })
+        // Naming the phase behind a group skips none of its items, if that is where an approval leads.
+        let mut next = self.phases[from].next.iter().flatten();
+        let approves_elsewhere =
+            next.any(|(word, other)| word.as_str().eq_ignore_ascii_case(APPROVED) && other != target);
+        Some(if self.following(from) == Some(to) && !approves_elsewhere {
+            Route::InOrder
+        } else {
+            Route::To(to)
+        })
     }
 }

@@ -260,3 +260,10 @@ fn a_phase_behind_a_group_gets_each_item_of_the_present_list() {
     assert_eq!(folders(story.ok()), "code=r-3 code.1=r-2 code.2=r-3 plan=r-1");
     assert_eq!(folders(story.restart(Some("plan")).list(&["z"]).ok()), "code=r-6 code.1=r-6 plan=r-5");
 }
+
+#[test]
+fn a_failure_reaches_its_target_directly_behind_a_group() {
+    let code = "for_each = 'plan/list'\nnext = { approved = 'end' }\non_failure = { goto = 'report' }";
+    let mut story = Story::new(&[("plan", ""), ("code", code), ("report", "")]);
+    story.list(&["x", "y"]).fail().is(Status::Running, "plan code:x report");
+}
