@@ -141,9 +141,11 @@ impl Remote {
     /// Runs git-lfs in `git`, with this remote as `origin` and the large files in the folder of `store`.
     pub async fn lfs(&self, git: &Git, store: &Git, arguments: &[&str]) -> Result<(), Error> {
         let (mut access, storage) = (self.access.clone(), store.folder().join("lfs").display().to_string());
+        // In the environment, git-lfs would take it for a local remote's store too.
+        git.run(&["config", "lfs.storage", &storage]).await?;
         let settings = [
             ("remote.origin.url", self.address.as_str()),
-            ("lfs.storage", &storage),
+            ("safe.bareRepository", "all"),
             ("lfs.locksverify", "false"),
         ];
         access.settings.extend(settings.map(|(key, value)| (key.to_owned(), value.to_owned())));
@@ -165,7 +167,11 @@ impl Remote {
         arguments: &[&str],
         deadline: Duration,
     ) -> Result<Result<String, String>, Error> {
-        let command = git.with(self.access.environment()).command(arguments);
+        let mut command = git.with(self.access.environment()).command(arguments);
+        if arguments[0] == "lfs" {
+            // It finds the repository by its folder. With this, it would read a local remote's settings from ours.
+            command.env_remove("GIT_DIR");
+        }
         let Ok(output) = tokio::time::timeout(deadline, git::output(command, &[])).await else {
             return Ok(Err(format!("no answer in {}", humantime::format_duration(deadline))));
         };

@@ -1,4 +1,4 @@
-//! Git LFS, against a real forge.
+//! Git LFS, against a real forge and a local repository.
 
 use std::process::Command;
 
@@ -57,4 +57,28 @@ fn large_files_come_from_the_admitted_remote_and_new_ones_go_there() {
         assert!(run("cat c.bin b.bin").log.starts_with(&format!("new {kind}\nkept\n")));
     }
     assert_eq!(elsewhere.lines(), [""; 0]);
+}
+
+#[test]
+fn a_local_repository_gives_and_takes_large_files() {
+    let world = World::new();
+    let person = |script: &str| {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script, &world.remote_url()]).current_dir(world.path("seed"));
+        succeed(shell.env("GIT_CONFIG_GLOBAL", world.path("gitconfig")))
+    };
+    person(
+        "git config --global user.name test; git config --global user.email test@example.com; git lfs install; git lfs track '*.bin'
+         git remote add origin $0; echo first > a.bin; git add -A; git commit -m Large; git push origin main",
+    );
+    for repository in ["remote.git", "seed"] {
+        let phase = World::script_phase(&format!("(cat a.bin; echo {repository}) > b.bin"), "");
+        let (mut command, out) = world.run_command(&phase, repository);
+        Ran::new(command.args(["--branch", "agent/large"]).output().unwrap(), out).completed();
+        let seen = person(&format!(
+            "git clone -qb agent/large \"file://$(realpath ../{repository})\" ../of-{repository}; cd ../of-{repository}
+             cat b.bin; git show HEAD:b.bin | head -c 7"
+        ));
+        assert_eq!(seen, format!("first\n{repository}\nversion"));
+    }
 }
