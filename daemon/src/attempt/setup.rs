@@ -40,8 +40,11 @@ pub async fn warm(
     workspace: &Workspace,
 ) -> Result<Option<Warmth>, StartError> {
     let Some(setup) = &grant.setup else { return Ok(None) };
-    let Some(commit) = workspace.trusted_commit(&grant.git.setup_bases).await.map_err(Reason::from)? else {
-        site.events.note("`setup` does not run: the remote has no default branch, and `git.setup_bases` does not list the base");
+    let Some(commit) = workspace.trusted_commit(&grant.git).await.map_err(Reason::from)? else {
+        site.events.note(
+            "`setup` does not run: it needs a default branch, or a base in `git.setup_bases`, \
+             that is outside `git.branch_prefix`",
+        );
         return Ok(None);
     };
     let names: Vec<_> = setup.key_files.iter().map(|file| file.as_str()).collect();

@@ -20,7 +20,7 @@ mod source;
 mod submodules;
 mod trees;
 
-use connect_policy::{BranchName, Policy, RepoUrl, RunBranch};
+use connect_policy::{BranchName, GitRules, Policy, RepoUrl, RunBranch};
 use connect_protocol::ReasonCode;
 
 pub use self::changes::Changes;
@@ -104,11 +104,15 @@ impl Workspace {
         Ok(())
     }
 
-    /// The tip of the base if that is the default branch or among `trusted`, and otherwise that of the
+    /// The tip of the base if that is the default branch or among `setup_bases`, and otherwise that of the
     /// default branch. Never a commit that an agent could have pushed.
-    pub async fn trusted_commit(&self, trusted: &[BranchName]) -> Result<Option<Oid>, Error> {
-        match &self.default {
-            _ if trusted.contains(&self.base) => Ok(Some(self.base_tip.clone())),
+    pub async fn trusted_commit(&self, rules: &GitRules) -> Result<Option<Oid>, Error> {
+        // A working copy's default branch is whatever is checked out.
+        let is_closed = |branch: &BranchName| !branch.as_str().starts_with(rules.branch_prefix.as_str());
+        match self.default.as_ref().filter(|(name, _)| is_closed(name)) {
+            _ if rules.setup_bases.contains(&self.base) && is_closed(&self.base) => {
+                Ok(Some(self.base_tip.clone()))
+            }
             Some((name, _)) if *name == self.base => Ok(Some(self.base_tip.clone())),
             Some((name, tip)) => self.source.update(&full(name), tip).await.map(Some),
             None => Ok(None),

@@ -58,6 +58,15 @@ fn setup_never_runs_on_what_an_agent_could_have_pushed() {
     }
     world.policy("[git]\nsetup_bases = ['release']");
     assert_eq!(seen(&["--base", "release"]), "planted\nplanted\n");
+    world.policy("[git]\nsetup_bases = ['agent/a']");
+    assert_eq!(seen(&["--base", "agent/a"]), "hello\nplanted\n");
+
+    // As in a working copy that has the branch checked out.
+    world.git(&["symbolic-ref", "HEAD", "refs/heads/agent/a"]);
+    for arguments in [&[][..], &["--base", "release"]] {
+        let ran = world.run_with(&World::script_phase("test ! -e out", SETUP), arguments).completed();
+        assert!(ran.log.contains("`setup` does not run"), "{ran:#?}");
+    }
 }
 
 #[test]
