@@ -189,7 +189,9 @@ fn tell_of_conflicts(workspace: &Workspace, inbox: &Path) -> io::Result<()> {
     };
     let list: String = conflicts.iter().map(|path| format!("- {}\n", path.display())).collect();
     let text = format!(
-        "Merging origin/{} left conflicts in these files. Resolve each, and remove its markers.\n\n{list}",
+        "Merging origin/{} left conflicts in these files. Resolve each, and remove its markers. \
+         Some have none, such as a binary file or one that a side deleted: `git status` tells which. \
+         To keep a file as it is, `touch` it (a link: `touch -h`), or write it again.\n\n{list}",
         workspace.base
     );
     std::fs::write(inbox.join("conflicts.md"), text)

@@ -21,9 +21,8 @@ impl Attempt<'_> {
         changes: &Changes,
         outcome: Outcome,
     ) -> Result<Outcome, Reason> {
-        if let Some(path) = workspace.unresolved(changes).await? {
-            let message =
-                format!("nothing was pushed, because {} still has conflict markers", path.display());
+        if let Some(why) = workspace.unresolved(changes).await? {
+            let message = format!("nothing was pushed, because {why}");
             // The question is probably about that conflict, and must reach a person.
             self.events.note(&message);
             return if outcome == Outcome::NeedsInput {

@@ -22,6 +22,8 @@ pub struct Changes {
     pub refused: Vec<PathBuf>,
     /// Changed files of submodules, which a commit of this repository cannot hold.
     pub in_submodules: Vec<PathBuf>,
+    /// The files that the phase wrote or touched, whether or not they differ.
+    pub(super) written: HashSet<PathBuf>,
     /// The hashes of files for the LFS server.
     pub(super) large_files: Vec<String>,
 }
@@ -43,6 +45,7 @@ pub async fn of(
         paths: Vec::new(),
         refused: Vec::new(),
         in_submodules: Vec::new(),
+        written: found.staged.iter().map(|(path, _)| path.clone()).collect(),
         large_files: Vec::new(),
     };
     if found.gone.is_empty() && found.staged.is_empty() {

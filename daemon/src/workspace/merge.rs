@@ -1,12 +1,13 @@
 //! Merging a base that has moved into the run's branch. Conflicts are left for the phase to resolve.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::git::{self, Oid, records};
+use super::trees::{FOLDER, GITLINK};
 use super::{Changes, Error, Workspace, full};
 
 pub struct Merge {
@@ -64,8 +65,8 @@ impl Workspace {
         self.merge.as_ref().map(|merge| &merge.conflicts)
     }
 
-    /// The first file that was in conflict and still has this merge's markers.
-    pub async fn unresolved(&self, changes: &Changes) -> Result<Option<&PathBuf>, Error> {
+    /// What is wrong with the first conflict that the phase has not settled.
+    pub async fn unresolved(&self, changes: &Changes) -> Result<Option<String>, Error> {
         let Some(conflicts) = self.conflicts().filter(|conflicts| !conflicts.is_empty()) else {
             return Ok(None);
         };
@@ -76,7 +77,26 @@ impl Workspace {
         // 1 means that there is none.
         let printed =
             if output.status.code() == Some(1) { Vec::new() } else { git::checked(&arguments, output)? };
-        let mut marked = records(&printed).filter_map(|name| name.get(changes.tree.as_str().len() + 1..));
-        Ok(marked.find_map(|name| conflicts.get(std::path::Path::new(OsStr::from_bytes(name)))))
+        let marked = records(&printed)
+            .filter_map(|name| name.get(changes.tree.as_str().len() + 1..))
+            .find_map(|name| conflicts.get(Path::new(OsStr::from_bytes(name))));
+        if let Some(path) = marked {
+            return Ok(Some(format!("{} still has conflict markers", path.display())));
+        }
+
+        // A binary file, or one that a side deleted, has no markers and shows one side alone.
+        let changed: HashSet<_> = changes.paths.iter().chain(&changes.written).collect();
+        let left: Vec<_> = conflicts.iter().filter(|path| !changed.contains(path)).collect();
+        let entries = self.source.look_up(&changes.tree, &left).await?;
+        Ok(left.iter().zip(entries).find_map(|(path, entry)| match entry?.mode {
+            FOLDER => None,
+            GITLINK => {
+                Some(format!("the submodule {} is in conflict; a person must merge that", path.display()))
+            }
+            _ => Some(format!(
+                "{} is still in conflict; write it, delete it, or `touch` it to keep it",
+                path.display()
+            )),
+        }))
     }
 }

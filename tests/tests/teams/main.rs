@@ -3,6 +3,7 @@
 
 mod git;
 mod lfs;
+mod merges;
 mod recipes;
 mod services;
 mod sshd;

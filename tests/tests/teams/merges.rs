@@ -1,0 +1,29 @@
+//! Merges of the base that are not a matter of markers.
+
+use connect_tests::{Ran, World};
+
+fn on_branch(world: &World, script: &str, more: &str) -> Ran {
+    world.run_with(&World::script_phase(script, more), &["--branch", "agent/a"])
+}
+
+#[test]
+fn a_conflict_without_markers_stands_until_the_phase_settles_it() {
+    for kind in ["overlay", "checkout"] {
+        let world = World::new();
+        world.config(&format!("workspaces = '{kind}'"));
+        world.commit(&[("logo", "\0first"), ("moved", "one file, two new names\n")]);
+        on_branch(&world, r"printf '\0ours' > logo; echo ours >> README.md; mv moved a", "").completed();
+        world.seed(&["rm", "README.md"]);
+        world.seed(&["mv", "moved", "b"]);
+        world.commit(&[("logo", "\0theirs")]);
+
+        let merge = |script: &str| on_branch(&world, script, "merge_base = true");
+        for (script, left) in [("true", "README.md"), ("rm README.md b; touch a", "logo")] {
+            let ran = merge(script).failed("conflict");
+            assert!(ran.message().contains(&format!("{left} is still in conflict")), "{ran:#?}");
+        }
+        merge("rm README.md b; touch a logo").completed();
+        assert_eq!(world.git(&["ls-tree", "--name-only", "agent/a"]), "a\nlogo\nsrc");
+        assert_eq!(world.git(&["show", "agent/a:logo"]), "\0ours");
+    }
+}
