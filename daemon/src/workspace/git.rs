@@ -188,7 +188,8 @@ pub async fn output(command: Command, input: &[u8]) -> Result<Output, Error> {
     limited(command, input, None).await
 }
 
-async fn limited(command: Command, input: &[u8], memory: Option<u64>) -> Result<Output, Error> {
+/// As [`output`], with at most `memory` bytes.
+pub async fn limited(command: Command, input: &[u8], memory: Option<u64>) -> Result<Output, Error> {
     struct Group(Option<u32>);
     impl Drop for Group {
         fn drop(&mut self) {

@@ -6,9 +6,16 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::git::{self, Oid, records};
+use connect_protocol::ReasonCode;
+
+use super::git::{self, Git, Oid, records};
 use super::trees::{FOLDER, GITLINK};
 use super::{Changes, Error, Workspace, full};
+
+const ATTRIBUTES: &str = ".gitattributes";
+
+/// git holds every path of the folders that both sides changed, and three versions of a file.
+const MERGE_MEMORY: u64 = 1 << 30;
 
 pub struct Merge {
     /// Has the merged tree, with conflict markers. It is laid out, and never pushed.
@@ -35,7 +42,12 @@ impl Workspace {
         }
         let arguments =
             ["merge-tree", "--write-tree", "-z", "--no-messages", self.branch.name().as_str(), &theirs];
-        let output = git::output(git.command(&arguments), &[]).await?;
+        let command = self.with_attributes().await?.command(&arguments);
+        let output = git::limited(command, &[], Some(MERGE_MEMORY)).await?;
+        if git::said(&output).contains("Out of memory") {
+            let message = format!("merging {theirs} takes more than 1 GiB of memory; merge it by hand");
+            return Err(Error::new(ReasonCode::Conflict, message));
+        }
         // 1 means conflicts.
         let printed =
             if output.status.code() == Some(1) { output.stdout } else { git::checked(&arguments, output)? };
@@ -58,6 +70,18 @@ impl Workspace {
         )?;
         self.merge = Some(Merge { commit, conflicts, stages });
         Ok(())
+    }
+
+    /// git takes a merge's attributes from the work tree, so this has one with the branch's.
+    async fn with_attributes(&self) -> Result<Git, Error> {
+        let git = &self.source.git;
+        let folder = git.folder().join("merging");
+        fs::create_dir_all(&folder)?;
+        let found = self.source.look_up(self.start(), [ATTRIBUTES]).await?.remove(0);
+        if let Some(file) = found.filter(|file| [0o100644, 0o100755].contains(&file.mode)) {
+            fs::write(folder.join(ATTRIBUTES), git.run(&["cat-file", "blob", file.oid.as_str()]).await?)?;
+        }
+        Ok(git.working_in(&folder, &folder.with_extension("index")))
     }
 
     /// `None` unless a merge is under way.

@@ -27,3 +27,13 @@ fn a_conflict_without_markers_stands_until_the_phase_settles_it() {
         assert_eq!(world.git(&["show", "agent/a:logo"]), "\0ours");
     }
 }
+
+#[test]
+fn a_merge_follows_the_repositorys_attributes() {
+    let world = World::new();
+    world.commit(&[(".gitattributes", "NEWS merge=union\n"), ("NEWS", "first\n")]);
+    on_branch(&world, "echo ours >> NEWS", "").completed();
+    world.commit(&[("NEWS", "first\ntheirs\n")]);
+    on_branch(&world, "true", "merge_base = true").completed();
+    assert_eq!(world.git(&["show", "agent/a:NEWS"]), "first\nours\ntheirs");
+}
