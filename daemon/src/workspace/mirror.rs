@@ -1,4 +1,4 @@
-//! The machine's copy of a repository. It holds base branches only: what one run wrote is never
+//! The machine's copy of a repository. It holds no branch of a run: what one run wrote is never
 //! among the objects that another run's sandbox can read.
 
 use std::fs;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use connect_policy::{BranchName, RepoUrl, RunBranch};
+use connect_policy::{BranchName, BranchPrefix, RepoUrl, RunBranch};
 use connect_protocol::ReasonCode;
 
 use super::access::Access;
@@ -14,11 +14,16 @@ use crate::store::Scratch;
 const LISTING_DEADLINE: Duration = Duration::from_secs(120);
 const TRANSFER_DEADLINE: Duration = Duration::from_secs(2 * 3600);
 
+const UNADVERTISED: &str = "unadvertised object";
+
+#[derive(Clone)]
 pub struct Remote {
     pub repository: RepoUrl,
     /// What git is given: the repository's URL, or that with `.git` where the forge insists.
     address: String,
     access: Access,
+    /// Where runs have their branches.
+    prefix: BranchPrefix,
 }
 
 /// What the remote says of the branches that were asked about.
@@ -55,6 +60,7 @@ impl Remote {
             repository: repository.clone(),
             address: repository.to_string(),
             access: Access::to(repository, host)?,
+            prefix: host.policy.git.branch_prefix.clone(),
         })
     }
 
@@ -93,13 +99,32 @@ impl Remote {
 
     /// Fetches a branch or a commit to the ref `local`, and returns its commit.
     pub async fn fetch(&self, into: &Git, source: &str, local: &str, tags: bool) -> Result<Oid, Error> {
-        let refspec = format!("+{source}:{local}");
-        let mut arguments =
-            vec!["fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", "--no-auto-gc"];
-        arguments.extend((!tags).then_some("--no-tags"));
-        arguments.extend(["--", &self.address, &refspec]);
-        self.call(into, &arguments, TRANSFER_DEADLINE).await?.map_err(|said| self.explain("fetch", &said))?;
+        let options: &[&str] = if tags { &[] } else { &["--no-tags"] };
+        let refspec = [format!("+{source}:{local}")];
+        match self.fetch_refs(into, options, &refspec).await {
+            // In git's first protocol, which is all that a stock sshd passes on, only tips can be asked for.
+            Err(error) if error.to_string().contains(UNADVERTISED) => {
+                let branches = [
+                    "+refs/heads/*:refs/branches/*".to_owned(),
+                    format!("^refs/heads/{}*", self.prefix.as_str()),
+                ];
+                self.fetch_refs(into, &["--no-tags", "--prune"], &branches).await?;
+                // git does not ask for a commit that it has.
+                self.fetch_refs(into, options, &refspec).await?;
+            }
+            fetched => fetched?,
+        }
         Oid::parse(into.run(&["rev-parse", "--verify", &format!("{local}^{{commit}}")]).await?)
+    }
+
+    pub async fn fetch_refs(&self, into: &Git, options: &[&str], refspecs: &[String]) -> Result<(), Error> {
+        let always = ["fetch", "--quiet", "--update-shallow", "--no-recurse-submodules", "--no-auto-gc"];
+        let mut arguments = [&always[..], options, &["--", self.address.as_str()]].concat();
+        arguments.extend(refspecs.iter().map(String::as_str));
+        self.call(into, &arguments, TRANSFER_DEADLINE)
+            .await?
+            .map(drop)
+            .map_err(|said| self.explain("fetch", &said))
     }
 
     /// Moves `branch` from `tip`, or from not existing, to `commit`, which descends from `tip`.
@@ -149,7 +174,7 @@ impl Remote {
             ("lfs.locksverify", "false"),
         ];
         access.settings.extend(settings.map(|(key, value)| (key.to_owned(), value.to_owned())));
-        let remote = Self { access, repository: self.repository.clone(), address: self.address.clone() };
+        let remote = Self { access, ..self.clone() };
         match remote.call(git, &[&["lfs"], arguments].concat(), TRANSFER_DEADLINE).await? {
             Ok(_) => Ok(()),
             Err(said) if said.contains("not a git command") => Err(Error::new(
@@ -200,6 +225,8 @@ impl Remote {
             "it redirects; use the address that the forge shows for cloning"
         } else if has(&["dubious ownership"]) {
             "add it to `safe.directory` in /etc/gitconfig"
+        } else if has(&[UNADVERTISED, "not our ref"]) {
+            "push that commit to a branch outside the policy's `branch_prefix`"
         } else if has(&["rejected"]) {
             "allow this branch on the remote"
         } else {

@@ -92,6 +92,25 @@ fn submodules_are_fetched_on_the_host_if_the_policy_lists_them() {
 }
 
 #[test]
+fn a_submodule_behind_its_tip_comes_through_a_stock_sshd() {
+    let world = World::new();
+    let sshd = Sshd::start(&world);
+    world.config("[ssh.forge]\nhost = '127.0.0.1'\nkey_file = 'forge.key'\nknown_hosts_file = 'known_hosts'");
+    world.policy(&format!("repositories = ['{}/lib.git']", sshd.root));
+    add_submodule(&world, "seed", "lib", &[("file", "pinned\n")]);
+    world.commit(&[]);
+    let [later, of_a_run] = ["main", "agent/other"].map(|branch| {
+        world.seed(&["-C", "../lib", "commit", "--allow-empty", "-m", branch]);
+        world.seed(&["-C", "../lib", "push", "../lib.git", &format!("HEAD:refs/heads/{branch}")]);
+        world.seed(&["-C", "../lib", "rev-parse", "HEAD"])
+    });
+    let script = format!("cd lib; cat file && git cat-file -e {later} && ! git cat-file -e {of_a_run}");
+    let (mut command, out) =
+        world.run_command(&World::script_phase(&script, ""), &format!("{}/remote.git", sshd.root));
+    assert!(Ran::new(command.output().unwrap(), out).completed().log.starts_with("pinned\n"));
+}
+
+#[test]
 fn a_moved_base_is_merged_with_its_conflicts_left_to_the_phase() {
     for kind in ["overlay", "checkout"] {
         let world = World::new();

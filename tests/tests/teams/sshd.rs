@@ -27,7 +27,7 @@ impl Sshd {
         let settings = format!(
             "ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host.key\nAuthorizedKeysFile {folder}/authorized_keys\n\
              StrictModes no\nPidFile none\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n\
-             AcceptEnv GIT_PROTOCOL\nSetEnv HOME={folder}\n"
+             SetEnv HOME={folder}\n"
         );
         let mut sshd = Command::new("/usr/sbin/sshd");
         let process = Running::start(
