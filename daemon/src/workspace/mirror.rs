@@ -1,6 +1,7 @@
 //! The machine's copy of a repository. It holds no branch of a run: what one run wrote is never
 //! among the objects that another run's sandbox can read.
 
+use std::collections::HashSet;
 use std::fs;
 
 use connect_policy::RepoUrl;
@@ -53,6 +54,29 @@ impl Mirror {
         }
         draft.finish_for_good().await?;
         Ok(tip)
+    }
+
+    /// Fetches those of `tags` that were made or moved after their commit came here.
+    pub async fn add_tags(&self, remote: &Remote, tags: &[(String, Oid)]) -> Result<(), Error> {
+        let refs = self.refs();
+        let known: HashSet<&str> = refs.lines().collect();
+        let missing = tags.iter().filter(|(name, tag)| !known.contains(format!("{tag} {name}").as_str()));
+        let refspecs: Vec<_> = missing.map(|(name, _)| format!("+{name}:{name}")).collect();
+        if refspecs.is_empty() {
+            return Ok(());
+        }
+        let draft = self.entry.edit().await?;
+        self.remove_stale_locks();
+        for some in refspecs.chunks(1000) {
+            // A tag that was deleted can be in the way of a new one.
+            if let Err(error) = remote.fetch_refs(&self.git, &[], some).await
+                && !error.to_string().contains("refs/tags/")
+            {
+                return Err(error);
+            }
+        }
+        self.git.run(&["pack-refs", "--all"]).await?;
+        Ok(draft.finish_for_good().await?)
     }
 
     /// Waits for the sole right to add to the mirror.

@@ -50,6 +50,7 @@ pub struct Workspace {
     source: Source,
     pub base: BranchName,
     base_tip: Oid,
+    base_tags: Vec<(String, Oid)>,
     default: Option<(BranchName, Oid)>,
     branch: RunBranch,
     /// Where the run's branch was when the attempt began; `None` if it did not exist.
@@ -88,11 +89,23 @@ impl Workspace {
             listing.default_branch().and_then(|name| Some((name.clone(), listing.tip(&name)?.clone())));
         let (source, tip) =
             (Source::open(host, remote, &base_tip).await?, listing.tip(branch.name()).cloned());
-        Ok(Self { source, base, base_tip, default, branch: branch.clone(), tip, merge: None, resumed: None })
+        let base_tags = listing.tags_at(&base_tip);
+        Ok(Self {
+            source,
+            base,
+            base_tip,
+            base_tags,
+            default,
+            branch: branch.clone(),
+            tip,
+            merge: None,
+            resumed: None,
+        })
     }
 
     pub async fn fetch(&mut self) -> Result<(), Error> {
         self.base_tip = self.source.update(&full(&self.base), &self.base_tip).await?;
+        self.source.filling(self.source.mirror.add_tags(&self.source.remote, &self.base_tags)).await?;
         if self.tip.as_ref().is_some_and(|tip| *tip != self.base_tip) {
             self.tip = Some(
                 self.source

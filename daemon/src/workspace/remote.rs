@@ -1,5 +1,6 @@
 //! Talking to a repository's remote.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -26,7 +27,7 @@ pub struct Remote {
     prefix: BranchPrefix,
 }
 
-/// What the remote says of the branches that were asked about.
+/// What the remote says of its tags, and of the branches that were asked about.
 #[derive(Debug, Default)]
 pub struct Listing {
     /// Each name that stands for another, such as `HEAD`, and that other.
@@ -43,6 +44,14 @@ impl Listing {
         let is_default = self.default_branch().as_ref() == Some(branch);
         let mut tips = self.tips.iter();
         tips.find(|(name, _)| *name == full(branch) || (is_default && name == "HEAD")).map(|(_, tip)| tip)
+    }
+
+    /// The tags that lead to `commit`, each with its own object.
+    pub fn tags_at(&self, commit: &Oid) -> Vec<(String, Oid)> {
+        let tags = || self.tips.iter().filter(|(name, _)| name.starts_with("refs/tags/"));
+        let leading: HashSet<_> =
+            tags().filter(|(_, tip)| tip == commit).map(|(name, _)| name.trim_end_matches("^{}")).collect();
+        tags().filter(|(name, _)| leading.contains(name.as_str())).cloned().collect()
     }
 
     pub fn is_alias(&self, branch: &BranchName) -> bool {
@@ -76,7 +85,7 @@ impl Remote {
     pub async fn list(&mut self, nowhere: &Path, branches: &[&BranchName]) -> Result<Listing, Error> {
         let names: Vec<String> = branches.iter().map(|branch| full(branch)).collect();
         let printed = loop {
-            let mut arguments = vec!["ls-remote", "--symref", "--", &self.address, "HEAD"];
+            let mut arguments = vec!["ls-remote", "--symref", "--", &self.address, "HEAD", "refs/tags/*"];
             arguments.extend(names.iter().map(String::as_str));
             match self.call(&Git::at(nowhere), &arguments, LISTING_DEADLINE).await? {
                 Ok(printed) => break printed,

@@ -147,3 +147,19 @@ fn working_copies_shallow_clones_tags_and_sha256_work() {
     }
     assert_eq!(world.seed(&["status", "--short"]), "");
 }
+
+#[test]
+fn a_tag_that_follows_its_commit_arrives() {
+    let world = World::new();
+    let described =
+        || world.script("git describe --tags --always > /outbox/name", "").completed().artefact("name");
+    described();
+    world.git(&["tag", "light", "main"]);
+    assert_eq!(described(), "light\n");
+    world.git(&["tag", "-am", "One", "v1", "main"]);
+    assert_eq!(described(), "v1\n");
+    world.commit(&[]);
+    assert!(described().starts_with("v1-1-"));
+    world.git(&["tag", "-fam", "Moved", "v1", "main"]);
+    assert_eq!(described(), "v1\n");
+}
