@@ -169,17 +169,24 @@ impl Attempt<'_> {
         Ok((file, grant, branch))
     }
 
-    /// Gives up `work` if the attempt is ended first.
     async fn unless_ended<T>(&self, work: impl Future<Output = Result<T, Reason>>) -> Result<T, Reason> {
-        tokio::select! {
-            biased;
-            reason = self.events.ended() => Err(reason),
-            done = work => done,
-        }
+        unless_ended(self.events, work).await
     }
 
     fn step(&self, step: Step) {
         self.events.emit(Event::Step(step));
         self.checkpoint(step);
+    }
+}
+
+/// Gives up `work` if the attempt is ended first.
+async fn unless_ended<T>(
+    events: &Events,
+    work: impl Future<Output = Result<T, impl Into<Reason>>>,
+) -> Result<T, Reason> {
+    tokio::select! {
+        biased;
+        reason = events.ended() => Err(reason),
+        done = work => done.map_err(Into::into),
     }
 }

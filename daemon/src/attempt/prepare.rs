@@ -84,7 +84,8 @@ impl<'a> Attempt<'a> {
                 (Err(error), Some(workspace))
                     if error.reason.code == ReasonCode::Git && std::mem::take(&mut may_rebuild) =>
                 {
-                    if !workspace.discard_if_damaged().await {
+                    let check = async { Ok(workspace.discard_if_damaged(&error.reason).await) };
+                    if !self.unless_ended(check).await? {
                         return Err(error.reason);
                     }
                     self.events.note("the mirror of the repository was damaged, and is fetched anew");
@@ -155,7 +156,7 @@ impl<'a> Attempt<'a> {
         let warm = setup::warm(site, grant, &images[0], workspace).await?;
         let layout = match layout {
             Some(layout) => layout,
-            None => self.unless_ended(setup::lay_out(site, workspace, warm.as_ref(), read_only)).await?,
+            None => setup::lay_out(site, workspace, warm.as_ref(), read_only).await?,
         };
 
         let own = grant.beside_services();

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 
 use connect_policy::{Grant, Setup};
 use connect_protocol::{Layer, Reason};
+use futures_util::TryFutureExt;
 
-use super::command;
 use super::prepare::unwritable;
 use super::stage::Site;
+use super::{command, unless_ended};
 use crate::journal::Event;
 use crate::sandbox::{Image, StartError};
 use crate::store::{Entry, Owner, Volume, copy_into, digest};
@@ -40,7 +41,7 @@ pub async fn warm(
     workspace: &Workspace,
 ) -> Result<Option<Warmth>, StartError> {
     let Some(setup) = &grant.setup else { return Ok(None) };
-    let Some(commit) = workspace.trusted_commit(&grant.git).await.map_err(Reason::from)? else {
+    let Some(commit) = unless_ended(site.events, workspace.trusted_commit(&grant.git)).await? else {
         site.events.note(
             "`setup` does not run: it needs a default branch, or a base in `git.setup_bases`, \
              that is outside `git.branch_prefix`",
@@ -60,7 +61,7 @@ pub async fn warm(
     let entry = site.machine.cache.entry("setup", &key).map_err(unwritable)?;
 
     // Another attempt may be running it now.
-    let draft = tokio::select! { draft = entry.draft() => draft.map_err(unwritable)?, reason = site.events.ended() => return Err(reason.into()) };
+    let draft = unless_ended(site.events, entry.draft().map_err(unwritable)).await?;
     let is_new = draft.is_some();
     if let Some(draft) = draft {
         site.events.note(format!("running `setup` on {:.12}", commit.as_str()));
@@ -85,7 +86,7 @@ pub async fn lay_out(
 ) -> Result<Layout, Reason> {
     let layer = |target: &str| warm?.layer(target);
     let warm = warm.map(|warm| Warm { commit: &warm.commit, layer: &layer, folders: &warm.folders });
-    Ok(workspace.lay_out(site.host, warm.as_ref(), read_only).await?)
+    unless_ended(site.events, workspace.lay_out(site.host, warm.as_ref(), read_only)).await
 }
 
 async fn run(
@@ -97,7 +98,7 @@ async fn run(
     commit: &Oid,
     into: &Path,
 ) -> Result<(), StartError> {
-    let layout = workspace.lay_out_trusted(site.host, commit).await.map_err(Reason::from)?;
+    let layout = unless_ended(site.events, workspace.lay_out_trusted(site.host, commit)).await?;
     let inbox = site.host.scratch.empty("").map_err(unwritable)?.written().to_owned();
     let mut stage = site.start(site.plan(grant, image, Some((layout, inbox)), None).await?, None).await?;
 
@@ -115,7 +116,7 @@ async fn run(
 
     let views: Vec<_> = stage.volumes.iter().zip(views?).collect();
     for folder in setup.paths() {
-        save(&folder, &views, into).await.map_err(unwritable)?;
+        unless_ended(site.events, save(&folder, &views, into).map_err(unwritable)).await?;
     }
     if let Some(layout) = &stage.layout {
         layout.keep().await.map_err(unwritable)?;

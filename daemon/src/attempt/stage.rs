@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use connect_policy::{Grant, Id};
 use connect_protocol::{Reason, ReasonCode};
 use connect_shim::{HOME, INBOX, OUTBOX, WORKSPACE};
+use futures_util::TryFutureExt;
 use futures_util::future::join_all;
 
-use super::Machine;
 use super::egress::Egress;
 use super::prepare::unwritable;
 use super::services::Service;
 use super::setup::Warmth;
+use super::{Machine, unless_ended};
 use crate::config::PolicyFile;
 use crate::journal::Events;
 use crate::sandbox::{DiskWatch, Engine, Image, ImageFolders, Provision, Sandbox, Spec, StartError};
@@ -92,7 +93,8 @@ impl Site<'_> {
         for (target, content) in folders {
             let lowers =
                 warm.as_ref().and_then(|warm| warm.layer(&target)).into_iter().chain(content).collect();
-            let volume = scratch.layered(&target, lowers).await.map_err(unwritable)?;
+            let volume =
+                unless_ended(self.events, scratch.layered(&target, lowers).map_err(unwritable)).await?;
             if target == HOME {
                 self.furnish(grant, volume.written())?;
             }

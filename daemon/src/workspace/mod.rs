@@ -21,7 +21,7 @@ mod submodules;
 mod trees;
 
 use connect_policy::{BranchName, GitRules, Policy, RepoUrl, RunBranch};
-use connect_protocol::ReasonCode;
+use connect_protocol::{Reason, ReasonCode};
 
 pub use self::changes::Changes;
 pub use self::error::Error;
@@ -133,8 +133,10 @@ impl Workspace {
     }
 
     /// After a failure: whether the mirror was damaged. If so, the next [`Self::find`] starts a new one.
-    pub async fn discard_if_damaged(&self) -> bool {
-        self.source.mirror.discard_if_damaged().await.unwrap_or(false)
+    pub async fn discard_if_damaged(&self, failure: &Reason) -> bool {
+        // The check reads the whole history.
+        !remote::is_remotes_fault(&failure.message)
+            && self.source.mirror.discard_if_damaged().await.unwrap_or(false)
     }
 
     /// The commit that the attempt's own will follow.

@@ -59,6 +59,29 @@ impl Listing {
     }
 }
 
+/// Whether a failure's message shows that the cause is the network, access or what the remote has.
+pub fn is_remotes_fault(message: &str) -> bool {
+    let signs = [
+        "unable to access",
+        "ssh: ",
+        "no answer in ",
+        "RPC failed",
+        "asks for a credential",
+        "Authentication failed",
+        "Host key",
+        "(publickey",
+        "dubious ownership",
+        "' not found",
+        "Repository not found",
+        "does not appear to be a git repository",
+        "the LFS ",
+        UNADVERTISED,
+        "not our ref",
+        "promisor remote",
+    ];
+    signs.iter().any(|sign| message.contains(sign))
+}
+
 pub fn full(branch: &BranchName) -> String {
     format!("refs/heads/{branch}")
 }

@@ -6,6 +6,7 @@ mod images;
 mod lifecycle;
 mod manual;
 mod mistakes;
+mod preparation;
 mod quickstart;
 mod results;
 mod warm;
