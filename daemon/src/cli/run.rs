@@ -202,7 +202,14 @@ fn fill(inbox: &Path, arguments: &Arguments, task: Option<String>) -> anyhow::Re
 
 fn repository(text: &str) -> anyhow::Result<RepoUrl> {
     match fs::canonicalize(text) {
-        Ok(path) => Ok(RepoUrl::from_path(&path)?),
+        Ok(path) => {
+            let is_root = |folder: &&Path| {
+                folder.join(".git").exists()
+                    || (folder.join("HEAD").is_file() && folder.join("objects").is_dir())
+            };
+            let root = path.ancestors().find(is_root).filter(|_| path.is_dir());
+            Ok(RepoUrl::from_path(root.unwrap_or(&path))?)
+        }
         Err(_) if text.contains(':') => Ok(text.parse()?),
         Err(error) => {
             anyhow::bail!("cannot find the repository {text}: {error}; give --repo a path or a URL")

@@ -80,10 +80,12 @@ impl Workspace {
                 format!("{} has no {what}; name a branch that it has with --base", host.repository),
             )
         };
+        let no_default =
+            if listing.is_detached() { ", because its HEAD is detached" } else { " with a commit" };
         let base = base
             .cloned()
             .or(listing.default_branch())
-            .ok_or_else(|| lacks("default branch with a commit".into()))?;
+            .ok_or_else(|| lacks(format!("default branch{no_default}")))?;
         let base_tip = listing.tip(&base).ok_or_else(|| lacks(format!("branch `{base}`")))?.clone();
         let default =
             listing.default_branch().and_then(|name| Some((name.clone(), listing.tip(&name)?.clone())));

@@ -46,6 +46,11 @@ impl Listing {
         tips.find(|(name, _)| *name == full(branch) || (is_default && name == "HEAD")).map(|(_, tip)| tip)
     }
 
+    pub fn is_detached(&self) -> bool {
+        self.tips.iter().any(|(name, _)| name == "HEAD")
+            && self.aliases.iter().all(|(name, _)| name != "HEAD")
+    }
+
     /// The tags that lead to `commit`, each with its own object.
     pub fn tags_at(&self, commit: &Oid) -> Vec<(String, Oid)> {
         let tags = || self.tips.iter().filter(|(name, _)| name.starts_with("refs/tags/"));
@@ -259,6 +264,8 @@ impl Remote {
             "add it to `safe.directory` in /etc/gitconfig"
         } else if has(&[UNADVERTISED, "not our ref"]) {
             "push that commit to a branch outside the policy's `branch_prefix`"
+        } else if has(&["promisor", "lazy fetching"]) {
+            "it is a partial clone; give --repo its remote's URL"
         } else if has(&["rejected"]) {
             "allow this branch on the remote"
         } else {

@@ -82,3 +82,18 @@ fn a_full_disk_or_an_unknown_runtime() {
     world.policy("runtime = 'runc'");
     assert!(world.run(&idle()).completed().receipt()["layers"].to_string().contains("runtime runc"));
 }
+
+#[test]
+fn working_copies_as_people_have_them() {
+    let world = World::new();
+    let run = |repository: &str| {
+        let (mut command, out) = world.run_command(&World::script_phase("echo x > new", ""), repository);
+        Ran::new(command.output().unwrap(), out)
+    };
+    assert_eq!(world.seed(&["show", &format!("{}:new", run("seed/src").completed().commit())]), "x");
+    world.git(&["config", "uploadpack.allowFilter", "true"]);
+    world.seed(&["clone", "--filter=blob:none", "--no-checkout", &world.remote_url(), "../partial"]);
+    one_line(&world, run("partial"), &["partial clone", "its remote's URL"]);
+    world.seed(&["checkout", "--detach"]);
+    one_line(&world, run("seed"), &["HEAD is detached", "--base"]);
+}
