@@ -37,6 +37,14 @@ impl Attempt<'_> {
         let changed: Vec<&Path> = changed.into_iter().map(AsRef::as_ref).collect();
         let why = "is a protected path; a person must make that change";
         self.forbid(&changed, |path| terms.protects(path), ReasonCode::Policy, why)?;
+        let lost = |path: &Path| {
+            changes
+                .lost_submodules
+                .contains(path)
+                .then(|| "a phase cannot move or remove a submodule".to_owned())
+        };
+        let why = "is a submodule, and was moved or removed; a person must make that change";
+        self.forbid(&changed, lost, ReasonCode::Policy, why)?;
         let why = "is outside the phase's `scope`; widen that, or leave the file alone";
         self.forbid(&changed, |path| terms.excludes(path), ReasonCode::Scope, why)?;
         let stops = terms.stops_for(&self.journal.inbox(), &changed)?;

@@ -22,6 +22,8 @@ pub struct Changes {
     pub refused: Vec<PathBuf>,
     /// Changed files of submodules, which a commit of this repository cannot hold.
     pub in_submodules: Vec<PathBuf>,
+    /// Those of `paths` that were submodules.
+    pub lost_submodules: HashSet<PathBuf>,
     /// The files that the phase wrote or touched, whether or not they differ.
     pub(super) written: HashSet<PathBuf>,
     /// The hashes of files for the LFS server.
@@ -45,6 +47,7 @@ pub async fn of(
         paths: Vec::new(),
         refused: Vec::new(),
         in_submodules: Vec::new(),
+        lost_submodules: HashSet::new(),
         written: found.staged.iter().map(|(path, _)| path.clone()).collect(),
         large_files: Vec::new(),
     };
@@ -117,9 +120,13 @@ async fn tree_of(
 impl Changes {
     pub(super) async fn list_paths(&mut self) -> Result<(), Error> {
         let (before, after) = (self.before.as_str(), self.tree.as_str());
-        let printed =
-            self.git.run(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after]).await?;
-        self.paths = records(&printed).map(|name| OsStr::from_bytes(name).into()).collect();
+        let printed = self.git.run(&["diff-tree", "-r", "-z", "--no-renames", before, after]).await?;
+        // Each path follows a record that starts with its old mode.
+        let records: Vec<_> = records(&printed).collect();
+        let path = |pair: &[&[u8]]| PathBuf::from(OsStr::from_bytes(pair[1]));
+        self.paths = records.chunks_exact(2).map(path).collect();
+        self.lost_submodules =
+            records.chunks_exact(2).filter(|pair| pair[0].starts_with(b":160000 ")).map(path).collect();
         Ok(())
     }
 

@@ -111,6 +111,22 @@ fn a_submodule_behind_its_tip_comes_through_a_stock_sshd() {
 }
 
 #[test]
+fn a_submodule_is_not_lost_with_its_parent_folder() {
+    let world = World::new();
+    add_submodule(&world, "seed", "lib", &[("file", "lib\n")]);
+    world.seed(&["mv", "lib", "src/lib"]);
+    world.commit(&[]);
+    world.policy(&format!("repositories = ['file://{}']", world.path("lib.git").display()));
+    let ran = world.script("mv src source", "").failed("policy");
+    assert_eq!((ran.denied("git"), world.branches()), (vec!["src/lib"], vec!["main".to_owned()]));
+    assert!(
+        ran.message().contains("src/lib is a submodule")
+            && ran.artefact("diff.patch").contains("source/lib.py")
+    );
+    world.script("mv src/lib.py src/add.py", "").completed().commit();
+}
+
+#[test]
 fn a_moved_base_is_merged_with_its_conflicts_left_to_the_phase() {
     for kind in ["overlay", "checkout"] {
         let world = World::new();
