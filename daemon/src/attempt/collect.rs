@@ -2,6 +2,7 @@
 
 use std::io::Seek;
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 
 use connect_policy::{Grant, Tool};
 use connect_protocol::{Denial, DenialKind, Reason};
@@ -68,10 +69,17 @@ impl Attempt<'_> {
         if !discarded.is_empty() {
             let why = if may_edit { "they are in submodules" } else { "the phase has no `edit`" };
             self.events.note(format!("changes to {} files are thrown away, because {why}", discarded.len()));
-            let paths = discarded.iter().take(MOST_DISCARDED);
-            self.receipt.result.discarded =
-                paths.map(|path| one_line(&path.to_string_lossy(), 300)).collect();
         }
+        let shown = |path: &PathBuf| one_line(&path.to_string_lossy(), 300);
+        if let Some(first) = changes.moved_to_ignored.first() {
+            self.events.note(format!(
+                "{} seems to have been moved, and is thrown away because .gitignore matches it; \
+                 add a `!` rule for it, and for any other under `discarded`",
+                shown(first)
+            ));
+        }
+        let discarded = changes.moved_to_ignored.iter().chain(discarded);
+        self.receipt.result.discarded = discarded.take(MOST_DISCARDED).map(shown).collect();
         if !may_edit || changes.paths.is_empty() {
             // A merge is published even if the phase had nothing to add to it.
             let changes = Some(changes).filter(|_| may_edit && workspace.conflicts().is_some());

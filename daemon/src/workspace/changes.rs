@@ -22,6 +22,8 @@ pub struct Changes {
     pub refused: Vec<PathBuf>,
     /// Changed files of submodules, which a commit of this repository cannot hold.
     pub in_submodules: Vec<PathBuf>,
+    /// New and ignored, with the name of something tracked that is gone: most likely it was moved.
+    pub moved_to_ignored: Vec<PathBuf>,
     /// Those of `paths` that were submodules.
     pub lost_submodules: HashSet<PathBuf>,
     /// The files that the phase wrote or touched, whether or not they differ.
@@ -47,6 +49,7 @@ pub async fn of(
         paths: Vec::new(),
         refused: Vec::new(),
         in_submodules: Vec::new(),
+        moved_to_ignored: Vec::new(),
         lost_submodules: HashSet::new(),
         written: found.staged.iter().map(|(path, _)| path.clone()).collect(),
         large_files: Vec::new(),
@@ -58,16 +61,33 @@ pub async fn of(
     if found.has_attributes {
         changes.large_files = lfs::take(staged, staging, &names).await?;
     }
-    (changes.tree, changes.refused) = tree_of(staged, &changes.before, found, &names).await?;
+    (changes.tree, changes.refused) = tree_of(staged, &changes.before, &found, &names).await?;
     changes.list_paths().await?;
+    changes.moved_to_ignored = namesakes(found, &changes.paths);
     Ok(changes)
+}
+
+/// The ignored entries that are named like a file or folder that is gone.
+fn namesakes(found: Found, changed: &[PathBuf]) -> Vec<PathBuf> {
+    let gone: HashSet<&Path> = found.gone.iter().map(PathBuf::as_path).collect();
+    let mut names = HashSet::<&OsStr>::new();
+    for path in changed {
+        if let Some(depth) = path.ancestors().position(|step| gone.contains(step)) {
+            names.extend(path.iter().rev().take(depth + 1));
+        }
+    }
+    found
+        .ignored
+        .into_iter()
+        .filter(|path| path.file_name().is_some_and(|name| names.contains(name)))
+        .collect()
 }
 
 /// Also returns the paths that git would not take.
 async fn tree_of(
     staged: &Git,
     laid_out: &Oid,
-    found: Found,
+    found: &Found,
     names: &[u8],
 ) -> Result<(Oid, Vec<PathBuf>), Error> {
     // git leaves a file's line ends alone if its earlier version has CRLF.
@@ -110,9 +130,10 @@ async fn tree_of(
         tree,
         found
             .staged
-            .into_iter()
+            .iter()
             .map(|(path, _)| path)
             .filter(|path| !taken.contains(path.as_path()))
+            .cloned()
             .collect(),
     ))
 }

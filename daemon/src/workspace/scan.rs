@@ -42,6 +42,8 @@ pub struct Found {
     pub gone: Vec<PathBuf>,
     /// Each with what the tree has there.
     pub staged: Vec<(PathBuf, Option<Tracked>)>,
+    /// New files and folders that a `.gitignore` leaves out.
+    pub ignored: Vec<PathBuf>,
     /// Whether a `.gitattributes` may bear on any of them.
     pub has_attributes: bool,
     bytes: u64,
@@ -85,7 +87,7 @@ impl Scan {
                 match before {
                     Some(before) if before.mode == GITLINK => {}
                     None if self.provided.iter().any(|folder| path.starts_with(folder)) => {}
-                    None if self.is_ignored(&mut rules, &path)? => {}
+                    None if self.is_ignored(&mut rules, &path)? => found.ignored.push(path),
                     _ if is_folder => pending.push((path, before.map(|folder| folder.oid.clone()))),
                     _ => {
                         self.stage(&path, &mut found)?;
