@@ -16,14 +16,18 @@ enum Test {
     Is(u8, u64),
     Has(u8, u64),
     Lacks(u8, u64),
+    Exceeds(u8, u64),
 }
-use Test::{Has, Is, Lacks};
+use Test::{Exceeds, Has, Is, Lacks};
 
 /// `FS_IOC_RESVSP`, `FS_IOC_RESVSP64` and `FS_IOC_ZERO_RANGE`: fallocate by other names.
 const RESERVING_IOCTLS: [u64; 3] = [0x4030_5828, 0x4030_582a, 0x4030_5839];
 
+/// PostgreSQL reserves its shared memory, and musl does not write instead. This is the engine's usual `/dev/shm`.
+const LARGEST_RESERVATION: u64 = 64 << 20;
+
 /// For the shim, whose `threads` these are, and for all that it starts.
-pub fn protect(threads: &[Pid]) -> Result<(), Error> {
+pub fn protect(threads: &[Pid], may_reserve: bool) -> Result<(), Error> {
     let mut forbidden: Vec<Match> = vec![
         // A user namespace would bring capabilities, and with them mounts.
         (libc::SYS_unshare, vec![Has(0, libc::CLONE_NEWUSER as u64)]),
@@ -56,7 +60,10 @@ pub fn protect(threads: &[Pid]) -> Result<(), Error> {
     // These take a disk faster than any watch. Told "not supported", programs write instead.
     let mut reserving: Vec<Match> =
         RESERVING_IOCTLS.map(|request| (libc::SYS_ioctl, vec![Is(1, request)])).into();
-    reserving.push((libc::SYS_fallocate, vec![]));
+    reserving.push((
+        libc::SYS_fallocate,
+        if may_reserve { vec![Exceeds(3, LARGEST_RESERVATION)] } else { vec![] },
+    ));
     install(reserving, SeccompAction::Errno(libc::EOPNOTSUPP as u32))?;
 
     // A filter cannot see these calls' arguments. Told "no such call", programs use the older ones.
@@ -104,6 +111,9 @@ fn install(matches: Vec<Match>, action: SeccompAction) -> Result<(), Error> {
             Is(index, value) => (index, SeccompCmpOp::Eq, value),
             Has(index, bits) => (index, SeccompCmpOp::MaskedEq(bits), bits),
             Lacks(index, bits) => (index, SeccompCmpOp::MaskedEq(bits), 0),
+            Exceeds(index, size) => {
+                return SeccompCondition::new(index, SeccompCmpArgLen::Qword, SeccompCmpOp::Gt, size);
+            }
         };
         // The kernel ignores the upper half of each of these arguments, so the filter must too.
         SeccompCondition::new(index, SeccompCmpArgLen::Dword, comparison, value)

@@ -55,6 +55,8 @@ pub struct Grant {
     pub commands: Option<Vec<String>>,
     /// Whether `commands` lists something that runs any code, so that no library need be refused.
     pub any_code: bool,
+    /// Whether `fallocate` works, for small amounts.
+    pub may_reserve: bool,
     /// The folders whose content the phase controls.
     pub writable: Vec<String>,
     /// The whole environment of every program.

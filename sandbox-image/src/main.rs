@@ -101,7 +101,8 @@ fn start(grant: &Grant, channel: &'static Channel) -> Result<(Programs, Usage, F
         }
     });
     let threads = [nix::unistd::getpid(), thread_id.recv().map_err(|error| error.to_string())?];
-    filter::protect(&threads).map_err(|error| format!("cannot install a seccomp filter: {error}"))?;
+    filter::protect(&threads, grant.may_reserve)
+        .map_err(|error| format!("cannot install a seccomp filter: {error}"))?;
     programs.prove()?;
     Ok((programs, usage, queue))
 }

@@ -163,7 +163,7 @@ async fn greet(socket: UnixStream, spec: &Spec<'_>) -> io::Result<Result<Greeted
     }
 }
 
-fn shim_grant(Spec { grant, provision, .. }: &Spec<'_>) -> connect_shim::Grant {
+fn shim_grant(Spec { grant, provision, beside, .. }: &Spec<'_>) -> connect_shim::Grant {
     let commands =
         provision.commands.as_ref().map(|listed| [listed.as_slice(), &provision.programs].concat());
     let is_interpreter =
@@ -174,6 +174,7 @@ fn shim_grant(Spec { grant, provision, .. }: &Spec<'_>) -> connect_shim::Grant {
         edit: grant.tools.contains(&Tool::Edit),
         spawn: provision.spawns,
         any_code: commands.iter().flatten().any(is_interpreter),
+        may_reserve: beside.is_some(),
         commands,
         writable: provision
             .volumes

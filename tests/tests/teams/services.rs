@@ -70,3 +70,16 @@ fn a_home_file_that_holds_a_secret_is_refused() {
     world.write("npmrc", "fund=false\n");
     assert!(world.script("cat ~/.npmrc; echo >> ~/.npmrc", "").completed().log.starts_with("fund=false\n"));
 }
+
+#[test]
+fn only_a_service_may_reserve_space_and_only_a_little() {
+    let probe = "for size in 64M 65M 4097M; do fallocate -l $size /dev/shm/a 2>&1 | grep -c supported; done";
+    let service = format!(
+        "[[services]]\nimage = 'localhost/connectd-base'\nport = 8080\n\
+         command = ['sh', '-c', '({probe}) > /tmp/refused; exec python3 -m http.server -d /tmp 8080']"
+    );
+    let script = format!("curl -s localhost:8080/refused > /outbox/service; ({probe}) > /outbox/phase");
+    let world = World::new();
+    let ran = world.script(&script, &service).completed();
+    assert_eq!(["service", "phase"].map(|name| ran.artefact(name)), ["0\n1\n1\n", "1\n1\n1\n"]);
+}
