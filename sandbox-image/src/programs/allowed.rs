@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use connect_shim::{Grant, SHELL};
+use connect_shim::{Grant, SHELL, WORKSPACE};
 use serde::{Deserialize, Serialize};
 
 /// One file that is many programs, chosen by the name that it is called under.
@@ -59,6 +59,23 @@ impl Allowed {
                 // A link in the repository must not be able to lend its place on the list to a program.
                 let path = if allowed.is_writable(&path) { path } else { resolved(&path) };
                 allowed.listed.extend(git_helpers(&path).chain([path.clone()]));
+            }
+        }
+        // By its name, such a program would be found and then denied.
+        for name in commands.iter().filter(|command| !command.starts_with('/')) {
+            let on_path = std::env::split_paths(search).map(|folder| folder.join(name));
+            let mut found =
+                on_path.filter(|path| path.is_absolute() && path.is_file() && !path.starts_with(WORKSPACE));
+            if let Some(path) = found
+                .next()
+                .map(|path| resolved(&path))
+                .filter(|path| allowed.is_writable(path) && !allowed.may_start(path))
+            {
+                return Err(format!(
+                    "`commands` lists \"{name}\", which in this image is in a folder that the phase can write; \
+                     list \"{}\" instead, which allows any code",
+                    path.display()
+                ));
             }
         }
         Ok(allowed)

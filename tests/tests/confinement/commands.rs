@@ -124,6 +124,20 @@ fn a_list_that_an_image_cannot_honour_refuses_the_phase() {
 }
 
 #[test]
+fn a_name_whose_program_is_writable_is_refused_with_the_path_to_list() {
+    let layout =
+        "mkdir -p opt/tool/bin; printf '#!/bin/sh\\necho ran' > opt/tool/bin/tool; chmod -R 777 opt/tool";
+    let (world, image) =
+        (World::new(), Image::busybox(layout, &["ENV TOOL_HOME=/opt/tool PATH=/opt/tool/bin:/bin"]));
+    let run =
+        |listed: &str| world.script("tool", &format!("{}commands = ['busybox', {listed}]", image.key()));
+    run("'tool'").refused("list \"/opt/tool/bin/tool\" instead, which allows any code");
+    for listed in ["'/opt/tool/bin/tool'", "'tool', '/opt/tool/'"] {
+        assert!(run(listed).completed().log.starts_with("ran\n"));
+    }
+}
+
+#[test]
 fn the_shipped_examples_work() {
     let world = World::new();
     world.commit(&[("Makefile", "all:\n\tmkdir -p build\n\tcat src/*.py | sed 's/-/+/' > build/all.py\n\ntest: all\n\tgrep -q 'a + b' build/all.py\n")]);
