@@ -46,8 +46,9 @@ impl Engine {
             image.volumes.iter().map(String::as_str).chain(also.iter().copied()).collect();
         let named =
             image.env.iter().filter_map(|pair| pair.split_once('=')).filter(|(name, _)| *name != "PATH");
-        let candidates = named.map(|(_, value)| value.trim_end_matches('/')).chain(declared.iter().copied());
-        let candidates: BTreeSet<&str> = candidates.filter(|path| is_free(path)).collect();
+        let named = named.map(|(_, value)| value.trim_end_matches('/')).filter(|path| is_free(path));
+        let volumes = declared.iter().copied().filter(|path| is_free(path) || is_in_own_folder(path));
+        let candidates: BTreeSet<&str> = named.chain(volumes).collect();
         if candidates.is_empty() {
             return Ok(ImageFolders::default());
         }
@@ -64,11 +65,13 @@ impl Engine {
             let created = self.docker.create_container(None::<CreateContainerOptions>, never_started);
             let container = created.await.map_err(failed("read the image"))?.id;
             let copy_all = async {
-                // Sorted, so a folder comes before those in it, which it covers.
+                // Sorted, so a folder comes before those in it, which it covers. A volume is
+                // never covered: the engine mounts something there in any case.
                 for path in &candidates {
-                    if !candidates
-                        .iter()
-                        .any(|outer| Path::new(path).starts_with(outer) && place(outer).exists())
+                    if declared.contains(path)
+                        || !candidates
+                            .iter()
+                            .any(|outer| Path::new(path).starts_with(outer) && place(outer).exists())
                     {
                         self.copy_out(&container, path, declared.contains(path), place(path)).await?;
                     }
@@ -126,8 +129,16 @@ impl Engine {
 
 fn is_free(text: &str) -> bool {
     let path = Path::new(text);
-    let is_plain = text.starts_with('/')
+    is_plain(text) && !TAKEN.iter().any(|taken| path.starts_with(taken) || Path::new(taken).starts_with(path))
+}
+
+fn is_in_own_folder(text: &str) -> bool {
+    is_plain(text)
+        && Path::new(text).ancestors().skip(1).any(|above| [HOME, "/tmp"].map(Path::new).contains(&above))
+}
+
+fn is_plain(text: &str) -> bool {
+    text.starts_with('/')
         && !text.contains([':', ' '])
-        && !path.components().any(|part| part == Component::ParentDir);
-    is_plain && !TAKEN.iter().any(|taken| path.starts_with(taken) || Path::new(taken).starts_with(path))
+        && !Path::new(text).components().any(|part| part == Component::ParentDir)
 }

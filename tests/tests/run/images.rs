@@ -149,6 +149,29 @@ fn what_an_image_leaves_writable_is_private_to_each_attempt() {
 }
 
 #[test]
+fn a_volume_inside_a_writable_folder_has_its_files_and_is_writable() {
+    let folders = "opt/tool/cache data/inner tmp/cache run/db";
+    let layout = format!(
+        "for folder in {folders}; do mkdir -p $folder; echo kept > $folder/file; done; chmod 777 opt/tool"
+    );
+    let volumes = "VOLUME /opt/tool/cache /data /data/inner /tmp/cache /run/db";
+    let image = Image::busybox(&layout, &["ENV TOOL_HOME=/opt/tool", volumes]);
+    let probe = format!(
+        "for folder in {folders}; do grep -q kept /$folder/file && echo x > /$folder/file || exit 1; done"
+    );
+    let service = format!(
+        "[[services]]\n{}ready = 'test -e /tmp/up'\ncommand = ['sh', '-c', '{probe}; touch /tmp/up; sleep 600']",
+        image.key()
+    );
+    for kind in ["overlay", "checkout"] {
+        let world = World::new();
+        world.config(&format!("workspaces = '{kind}'"));
+        world.script(&probe, &(image.key() + &service)).completed();
+        world.assert_nothing_left();
+    }
+}
+
+#[test]
 fn a_recipe_that_fails_leaves_no_image() {
     let world = World::new();
     let mirror = format!("file://{}", world.path("absent").display());
