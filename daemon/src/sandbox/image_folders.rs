@@ -16,6 +16,7 @@ use futures_util::TryStreamExt;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::engine::{describe, failed, is_missing};
+use super::provision::DEFAULT_PATH;
 use super::{Engine, Image, settings};
 use crate::journal::Events;
 use crate::store::{Cache, Entry, Owner, blocking, digest};
@@ -31,8 +32,18 @@ pub struct ImageFolders {
     _in_use: Option<Entry>,
 }
 
+/// When a folder is copied out.
+struct Wanted {
+    always: bool,
+    /// Anyone may write it, or root does not own it.
+    if_open: bool,
+    /// Others cannot enter it.
+    if_closed: bool,
+}
+
 impl Engine {
-    /// The image's volumes, `also`, and the folders that its variables name and that root does not keep to itself.
+    /// The image's volumes, `also`, the folders that its variables name and that root does not keep to itself,
+    /// and closed homes that have tools on its `PATH`.
     /// Must run to its end; it gives up by itself when the attempt is ended.
     pub async fn writable_folders(
         &self,
@@ -46,9 +57,11 @@ impl Engine {
             image.volumes.iter().map(String::as_str).chain(also.iter().copied()).collect();
         let named =
             image.env.iter().filter_map(|pair| pair.split_once('=')).filter(|(name, _)| *name != "PATH");
-        let named = named.map(|(_, value)| value.trim_end_matches('/')).filter(|path| is_free(path));
+        let named: BTreeSet<&str> =
+            named.map(|(_, value)| value.trim_end_matches('/')).filter(|path| is_free(path)).collect();
+        let homes = possible_homes(image);
         let volumes = declared.iter().copied().filter(|path| is_free(path) || is_in_own_folder(path));
-        let candidates: BTreeSet<&str> = named.chain(volumes).collect();
+        let candidates: BTreeSet<&str> = named.iter().chain(&homes).copied().chain(volumes).collect();
         if candidates.is_empty() {
             return Ok(ImageFolders::default());
         }
@@ -73,7 +86,12 @@ impl Engine {
                             .iter()
                             .any(|outer| Path::new(path).starts_with(outer) && place(outer).exists())
                     {
-                        self.copy_out(&container, path, declared.contains(path), place(path)).await?;
+                        let wanted = Wanted {
+                            always: declared.contains(path),
+                            if_open: named.contains(path),
+                            if_closed: homes.contains(path),
+                        };
+                        self.copy_out(&container, path, wanted, place(path)).await?;
                     }
                 }
                 draft.finish().await?;
@@ -95,7 +113,7 @@ impl Engine {
     }
 
     /// Creates `place` if `path` is a folder to be made writable, and unpacks it there.
-    async fn copy_out(&self, container: &str, path: &str, declared: bool, place: PathBuf) -> io::Result<()> {
+    async fn copy_out(&self, container: &str, path: &str, wanted: Wanted, place: PathBuf) -> io::Result<()> {
         let options = DownloadFromContainerOptionsBuilder::new().path(path).build();
         let archive = self.docker.download_from_container(container, Some(options)).map_err(|error| {
             // The engine says "not a directory" of a path that leads through a file.
@@ -110,13 +128,15 @@ impl Engine {
             let mut first = [0; 512];
             match archive.read_exact(&mut first) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                    return if declared { fs::create_dir(place) } else { Ok(()) };
+                    return if wanted.always { fs::create_dir(place) } else { Ok(()) };
                 }
                 read => read?,
             }
             let header = tar::Header::from_byte_slice(&first);
             let is_open = header.mode()? & 0o002 != 0 || header.uid()? != 0;
-            if header.entry_type().is_dir() && (declared || is_open) {
+            let is_closed = header.mode()? & 0o001 == 0;
+            let is_wanted = wanted.always || (wanted.if_open && is_open) || (wanted.if_closed && is_closed);
+            if header.entry_type().is_dir() && is_wanted {
                 fs::create_dir(&place)?;
                 tar::Archive::new(first.as_slice().chain(archive)).unpack(&place)?;
                 Owner::of_sandboxes().give(&place)?;
@@ -125,6 +145,20 @@ impl Engine {
         })
         .await
     }
+}
+
+/// The first two levels of each unusual folder on `PATH`, such as `/root` and `/home/app`.
+fn possible_homes(image: &Image) -> BTreeSet<&str> {
+    let entries =
+        image.env.iter().filter_map(|pair| pair.strip_prefix("PATH=")).flat_map(|path| path.split(':'));
+    let unusual = entries.filter(|entry| !DEFAULT_PATH.split(':').any(|usual| usual == *entry));
+    let levels = unusual.flat_map(|entry| Path::new(entry.trim_end_matches('/')).ancestors());
+    // The root is a component too.
+    levels
+        .filter(|level| level.components().count() <= 3)
+        .filter_map(Path::to_str)
+        .filter(|level| is_free(level))
+        .collect()
 }
 
 fn is_free(text: &str) -> bool {

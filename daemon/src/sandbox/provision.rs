@@ -14,7 +14,7 @@ use crate::store::{Owner, Volume};
 /// Where the container's resolver sends its questions.
 pub const NAMESERVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 53);
 
-const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub(super) const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 #[derive(Debug, Default)]
 pub struct Provision {

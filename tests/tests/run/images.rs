@@ -172,6 +172,16 @@ fn a_volume_inside_a_writable_folder_has_its_files_and_is_writable() {
 }
 
 #[test]
+fn tools_in_a_closed_home_run() {
+    let layout = "for tool in root/.local/bin/one home/app/bin/two opt/open/bin/three; do
+            mkdir -p $(dirname $tool); printf '#!/bin/sh\\necho ran' > $tool; chmod 755 $tool
+        done; chmod 700 root; chmod 750 home/app";
+    let image = Image::busybox(layout, &["ENV PATH=/root/.local/bin:/home/app/bin:/opt/open/bin:/bin"]);
+    let ran = World::new().script("one && two && three && ! touch /opt/open/new", &image.key()).completed();
+    assert!(ran.log.starts_with("ran\nran\nran\n"), "{ran:#?}");
+}
+
+#[test]
 fn a_recipe_that_fails_leaves_no_image() {
     let world = World::new();
     let mirror = format!("file://{}", world.path("absent").display());
