@@ -19,8 +19,6 @@ pub struct Image {
     /// `NAME=value`
     pub env: Vec<String>,
     pub volumes: Vec<String>,
-    /// Whether it came from a registry, and was not built or loaded here.
-    pub was_pulled: bool,
     /// These four matter to a service only.
     pub entrypoint: Vec<String>,
     pub command: Vec<String>,
@@ -51,7 +49,6 @@ impl Engine {
                     .flatten()
                     .map(|path| path.trim_end_matches('/').to_owned())
                     .collect(),
-                was_pulled: found.repo_digests.is_some_and(|digests| !digests.is_empty()),
                 entrypoint: config.entrypoint.unwrap_or_default(),
                 command: config.cmd.unwrap_or_default(),
                 working_dir: config.working_dir.filter(|folder| !folder.is_empty()),

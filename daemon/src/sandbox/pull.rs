@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use bollard::auth::DockerCredentials;
@@ -35,14 +36,7 @@ impl Pulling<'_> {
         let missing =
             |fix: &str| Reason::new(ReasonCode::Host, format!("the image {image} is missing; {fix}"));
         match self.engine.find(image).await? {
-            Some(found)
-                if image.is_local()
-                    || image.digest().is_some()
-                    || !found.was_pulled
-                    || !self.is_due(image) =>
-            {
-                return Ok(found);
-            }
+            Some(found) if image.digest().is_some() || !self.is_due(image, &found) => return Ok(found),
             // A registry that is down must not stop work that has an image.
             Some(_) => self.pull(image).await.unwrap_or_else(|why| {
                 self.events.note(format!("using the copy of {image} that is here: {why}"))
@@ -58,21 +52,32 @@ impl Pulling<'_> {
                     let fix = "check its name, and for a private one add [credentials.NAME] for the registry";
                     Reason::new(ReasonCode::Host, format!("cannot pull {image}: {why}; {fix}"))
                 })?;
-                self.is_due(image);
             }
         }
-        self.engine.find(image).await?.ok_or_else(|| missing("the registry sent another"))
+        let found = self.engine.find(image).await?.ok_or_else(|| missing("the registry sent another"))?;
+        if image.digest().is_none() {
+            let mark = self.mark(image);
+            drop(
+                fs::create_dir_all(mark.parent().unwrap_or(&mark)).and_then(|()| fs::write(&mark, &found.id)),
+            );
+        }
+        Ok(found)
+    }
+
+    /// Holds the id that connectd last pulled for a tag. The engine cannot tell a pulled image from one built here.
+    fn mark(self, image: &ImageRef) -> PathBuf {
+        self.config.state_dir.join("pulled").join(digest(&[image.name(), image.tag()]))
     }
 
     /// Whether it is time to pull the tag again. If so, the next time is counted from now.
-    fn is_due(self, image: &ImageRef) -> bool {
-        let folder = self.config.state_dir.join("pulled");
-        let mark = folder.join(digest(&[image.name(), image.tag()]));
+    fn is_due(self, image: &ImageRef, found: &Image) -> bool {
+        let mark = self.mark(image);
         let age =
             fs::metadata(&mark).and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
-        let is_due = age.is_none_or(|age| age >= self.config.refresh_images.0);
+        let is_due = fs::read_to_string(&mark).is_ok_and(|pulled| pulled == found.id)
+            && age.is_none_or(|age| age >= self.config.refresh_images.0);
         if is_due {
-            drop(fs::create_dir_all(folder).and_then(|()| fs::write(mark, image.to_string())));
+            drop(fs::write(mark, &found.id));
         }
         is_due
     }

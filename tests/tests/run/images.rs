@@ -92,6 +92,23 @@ fn a_missing_image_is_pulled_once() {
 }
 
 #[test]
+fn only_an_image_that_connectd_pulled_is_refreshed() {
+    let (world, server) = (World::new(), Server::plain(registry()));
+    let (image, built) = (Image(format!("{}/tool", server.address)), Image::busybox("", &[]));
+    world.write("policy.toml", format!("images = ['{}']\ntools = ['shell', 'edit']", image.0));
+    world.config("refresh_images = '1ms'");
+    let pulls = || world.script("true", &image.key()).completed().log.contains("pulling");
+    let docker = |arguments: &[&str]| succeed(Command::new("docker").args(arguments));
+    docker(&["pull", &image.0]);
+    assert!(!pulls());
+    docker(&["rmi", &image.0]);
+    assert!(pulls() && pulls());
+    docker(&["rmi", &image.0]);
+    docker(&["tag", &built.0, &image.0]);
+    assert!(!pulls());
+}
+
+#[test]
 fn a_private_image_needs_its_credential_and_a_stale_tag_is_pulled_again() {
     let (world, current) = (World::new(), Arc::new(Mutex::new(registry())));
     let (served, login) =
