@@ -28,7 +28,8 @@ fn every_link_holds() {
             let test = label.strip_prefix('`').filter(|_| file.ends_with(".rs") && !label.contains('/'));
             let has_test =
                 test.is_none_or(|name| content.contains(&format!("fn {}(", name.trim_end_matches('`'))));
-            if !link.contains("://") && !(target.exists() && has_heading && has_test) {
+            let holds = link.contains("://") || (target.exists() && has_heading && has_test);
+            if !holds {
                 broken.push(format!("{}: [{label}]({link})", page.display()));
             }
             links += 1;
