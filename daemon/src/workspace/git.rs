@@ -219,7 +219,10 @@ pub async fn limited(command: Command, input: &[u8], memory: Option<u64>) -> Res
         }
     };
     // If git does not read it all, its exit status says why.
-    let write = async move { Ok(drop(stdin.write_all(input).await)) };
+    let write = async move {
+        drop(stdin.write_all(input).await);
+        Ok(())
+    };
     let ((), (), output) = tokio::try_join!(write, read, async { Ok(child.wait_with_output().await?) })?;
     group.0 = None;
     Ok(Output { stdout: printed, ..output })
