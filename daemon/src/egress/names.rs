@@ -18,7 +18,7 @@ const MAX_NAMES: usize = 256;
 /// Far from 127.0.0.1, which is the phase's own.
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
 
-/// If any granted rule uses one, it is listened on for every name, so that a denied client hears why.
+/// Listened on even where no rule allows them, so that the client hears why.
 const WEB_PORTS: [u16; 2] = [443, 80];
 
 pub(super) type Listen =
@@ -29,8 +29,6 @@ pub(super) struct Names {
     events: Events,
     open: Option<Arc<Open>>,
     listen: Listen,
-    /// The others are left to the phase's own servers.
-    web_ports: BTreeSet<u16>,
     /// All denied names share the entry `None`, where nothing is ever forwarded.
     addresses: HashMap<Option<HostName>, Address>,
 }
@@ -42,9 +40,7 @@ struct Address {
 
 impl Names {
     pub fn new(rules: Rules, events: Events, open: Option<Arc<Open>>, listen: Listen) -> Self {
-        let web_ports =
-            rules.granted().iter().map(|rule| rule.port).filter(|port| WEB_PORTS.contains(port)).collect();
-        Self { rules, events, open, listen, web_ports, addresses: HashMap::new() }
+        Self { rules, events, open, listen, addresses: HashMap::new() }
     }
 
     /// Sockets are bound at a name's first lookup, because while one is bound no server of the
@@ -61,16 +57,15 @@ impl Names {
             Ok(ports) => ports,
             Err(denied) => {
                 deny(&self.events, &denied);
-                let ports = self.web_ports.clone();
-                let address = self.listen_on(None, ports.clone()).await?;
-                return (!ports.is_empty() && address.listening == ports).then_some(address.ip);
+                let address = self.listen_on(None, WEB_PORTS.into()).await?;
+                return (address.listening.len() == WEB_PORTS.len()).then_some(address.ip);
             }
         };
         let name = Some(name);
         if self.addresses.keys().flatten().count() >= MAX_NAMES && !self.addresses.contains_key(&name) {
             return self.refuse(subject, format!("a phase may use at most {MAX_NAMES} names"));
         }
-        let address = self.listen_on(name, &ports | &self.web_ports).await?;
+        let address = self.listen_on(name, &ports | &WEB_PORTS.into()).await?;
         let (ip, taken) = (address.ip, &ports - &address.listening);
         for port in &taken {
             let why = "the gateway cannot listen on this port; if a server of the phase's own has it \

@@ -13,6 +13,18 @@ pub use self::mask::{Masker, StreamMask};
 /// One list for the process, so that no writer can be handed a list that lacks a secret.
 static KNOWN: LazyLock<RwLock<(BTreeSet<String>, Masker)>> = LazyLock::new(RwLock::default);
 
+/// What local model servers' manuals say to give as a key. Masking these would blank ordinary words in a model's edits.
+const PLACEHOLDERS: [&str; 8] = [
+    "ollama",
+    "lm-studio",
+    "lmstudio",
+    "not-needed",
+    "sk-no-key-required",
+    "no-key",
+    "placeholder",
+    "unused",
+];
+
 /// Where a secret is kept. Configuration never holds the value.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SecretSource {
@@ -70,6 +82,9 @@ impl SecretSource {
 
 /// Masks `value` from now on.
 pub fn register(value: &str) {
+    if PLACEHOLDERS.contains(&value.to_lowercase().as_str()) {
+        return;
+    }
     let mut known = KNOWN.write().expect("no panic while the list is held");
     if known.0.insert(value.to_owned()) {
         known.1 = Masker::new(&known.0);
@@ -86,4 +101,16 @@ pub fn register_all(sources: &[SecretSource]) {
 /// Masks every secret that is known now.
 pub fn masker() -> Masker {
     KNOWN.read().expect("no panic while the list is held").1.clone()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_placeholder_is_no_secret() {
+        ["ollama", "a-real-key-4f9b"].into_iter().for_each(super::register);
+        assert_eq!(
+            super::masker().text("import ollama # a-real-key-4f9b"),
+            "import ollama # ***************"
+        );
+    }
 }

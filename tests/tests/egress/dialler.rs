@@ -32,7 +32,7 @@ fn a_name_that_resolves_to_a_special_address_needs_private_ranges() {
 #[test]
 fn a_denied_name_is_never_resolved() {
     let (scene, resolver) = (Scene::new(""), Resolver::start());
-    let script = "fails curl -sS https://stolen-data.unlisted.test/
+    let script = "same $(status https://stolen-data.unlisted.test/) 403
                   same $(status -H 'Host: fronted.test' $site) 403
                   same $(status $site) 200";
     let ran = run(&scene, &resolver, "private_ranges = ['127.0.0.1']", script);

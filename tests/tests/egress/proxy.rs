@@ -25,7 +25,7 @@ fn the_gateway_goes_through_the_proxy_with_its_login() {
         (format!("https://site.test:{tls_port}/a"), format!("http://site.test:{plain_port}/c"));
     let script = format!(
         "curl -sSf {terminated} https://other.test:{tls_port}/b {unencrypted}
-         fails curl -sS https://unlisted.test/
+         same $(status https://unlisted.test/) 403
          env | fails grep -i _proxy"
     );
     scene.run(&script).completed();

@@ -36,7 +36,7 @@ fn only_listed_hosts_and_ports_are_reached_and_the_receipt_counts_them() {
          same $(curl -sS https://a.wild.test:8443/c) hello
          same $(status https://a.wild.test/) 403
          same $(status https://a.b.wild.test/) 403
-         fails curl -sS http://site.test/
+         same $(status http://site.test/) 403
          same $(status http://site.test:443/) 403
          fails curl -sS https://site.test:8443/
          curl -sS https://unlisted.test/paste | grep 'connectd denied unlisted.test:443: no rule lists this host'",
@@ -123,21 +123,6 @@ fn the_phases_own_servers_are_untouched() {
          same $(status https://site.test/) 200",
     );
     assert_eq!(ran.completed().denied("egress"), [""; 0]);
-}
-
-#[test]
-fn a_web_port_is_held_only_if_a_granted_rule_uses_it() {
-    let scene = Scene::new("");
-    let bind = r#"python3 -c 'import socket; socket.create_server(("0.0.0.0", 80))'"#;
-    let lookups = "same $(status https://site.test/) 200; same $(status https://unlisted.test/) 403";
-    scene.allow(&["host = 'site.test'"]);
-    let ran = scene.run(&format!("{lookups}; {bind}; fails curl -sS http://paste.test/")).completed();
-    assert_eq!(ran.denied("egress"), ["unlisted.test", "unlisted.test:443", "paste.test"]);
-
-    scene.allow(&["host = 'site.test'", "host = 'other.test'\nport = 80"]);
-    let ran =
-        scene.run(&format!("{lookups}; fails {bind}; same $(status http://site.test/) 403")).completed();
-    assert!(reasons(&ran, "site.test:80").starts_with("no rule lists this port"), "{ran:#?}");
 }
 
 #[test]
