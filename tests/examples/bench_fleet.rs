@@ -30,6 +30,8 @@ use tokio::time::{sleep, sleep_until};
 const WORK: Duration = Duration::from_secs(1);
 /// As `connectd` waits after a first failure.
 const DAEMON_PAUSE: Duration = Duration::from_millis(200);
+/// And at most this much more if it was asking for work.
+const IDLE_SPREAD: Duration = Duration::from_secs(4);
 const LOG: &[u8] = &[b'.'; 2000];
 const SUMMARY: &str = "Ran `true`, which changed nothing.\n";
 
@@ -171,7 +173,7 @@ async fn device(mut caller: Caller, profile: Profile, record: Arc<Mutex<Record>>
             &Claim { key: format!("key{round}").parse().unwrap(), free_slots: 1, profile: profile.clone() };
         let Assignment { run, attempt, .. } = loop {
             if let Job::Attempt(assignment) =
-                caller.call(|client| async move { client.claim(claim).await }).await
+                caller.call_spread(IDLE_SPREAD, |client| async move { client.claim(claim).await }).await
             {
                 break *assignment;
             }
@@ -203,13 +205,21 @@ impl Caller {
     }
 
     async fn call<T, F: Future<Output = Result<T, Error>>>(&mut self, call: impl Fn(Client) -> F) -> T {
+        self.call_spread(Duration::ZERO, call).await
+    }
+
+    async fn call_spread<T, F: Future<Output = Result<T, Error>>>(
+        &mut self,
+        spread: Duration,
+        call: impl Fn(Client) -> F,
+    ) -> T {
         loop {
             match call(self.replicas[self.current].clone()).await {
                 Ok(answer) => return answer,
                 Err(error) => assert!(error.is_transient(), "{error}"),
             }
             self.current = 1 - self.current;
-            sleep(self.pause.mul_f64(rand::random_range(0.5..1.0))).await;
+            sleep(self.pause.mul_f64(rand::random_range(0.5..1.0)) + spread.mul_f64(rand::random())).await;
         }
     }
 }

@@ -114,6 +114,10 @@ async fn take_work(device: &Arc<Device>, tasks: &TaskTracker) -> anyhow::Result<
             Err(error) if error.downcast_ref().is_some_and(retry::is_revocation) => {
                 bail!(one_line(&error.to_string(), 500))
             }
+            Err(error) if error.is::<connect_client::Error>() => {
+                patience.wait_in_a_crowd("taking no work", &error).await;
+                continue;
+            }
             Err(error) => {
                 patience.wait("taking no work", &error).await;
                 continue;

@@ -30,6 +30,16 @@ impl Patience {
         tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
     }
 
+    /// For a call that a whole idle fleet makes. When a replica dies, they all lose it at once, and
+    /// coming back together they would hold up the devices that have work.
+    pub async fn wait_in_a_crowd(&mut self, what: &str, cause: &(dyn Display + Sync)) {
+        let is_first = self.failures == 0;
+        self.wait(what, cause).await;
+        if is_first {
+            tokio::time::sleep(LONGEST.mul_f64(rand::random())).await;
+        }
+    }
+
     pub fn reset(&mut self, news: &str) {
         if std::mem::take(self).failures > 0 {
             tracing::info!("{news}");
