@@ -22,8 +22,8 @@ pub(super) struct Meters(Mutex<BTreeMap<Key, Arc<Meter>>>);
 #[derive(Default)]
 pub(super) struct Meter {
     count: AtomicU64,
-    pub sent: AtomicU64,
-    pub received: AtomicU64,
+    sent: AtomicU64,
+    received: AtomicU64,
 }
 
 impl Meters {
@@ -58,7 +58,7 @@ impl Meter {
 }
 
 pub(super) struct Metered {
-    stream: TcpStream,
+    pub stream: TcpStream,
     meter: Arc<Meter>,
 }
 
