@@ -13,6 +13,7 @@ mod run;
 mod serve;
 mod status;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -62,6 +63,9 @@ enum Command {
     /// Write man pages and shell completions, for a package
     #[command(hide = true)]
     Manuals { folder: PathBuf },
+    /// Print the embedded shim
+    #[command(hide = true)]
+    Shim,
 }
 
 pub fn main() -> ExitCode {
@@ -95,6 +99,11 @@ async fn dispatch(Cli { config, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Doctor(arguments) => doctor::run(owner::act_as(config?)?, arguments).await,
         Command::Policy(arguments) => policy::run(config?, arguments).await,
         Command::Image(command) => image::run(config?, command).await,
+        Command::Shim => {
+            let mut output = std::io::stdout().lock();
+            output.write_all(crate::sandbox::SHIM_PROGRAM).and_then(|()| output.flush())?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Manuals { folder } => manuals::write(&folder),
     }
 }

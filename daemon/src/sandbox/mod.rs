@@ -19,6 +19,7 @@ pub use self::engine::Engine;
 pub use self::image::Image;
 pub use self::image_folders::ImageFolders;
 pub use self::leftovers::remove_scratch;
+pub use self::provided::SHIM_PROGRAM;
 pub use self::provision::{NAMESERVER, Provision};
 pub use self::pull::Pulling;
 pub use self::shim::{Process, ProcessEvent, Shim};

@@ -12,14 +12,23 @@ use tokio::net::UnixListener;
 use super::Provision;
 use crate::store::{Cache, Entry, Owner};
 
-const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
+pub static SHIM_PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim"));
 
 /// Writes the embedded shim to disk, once for each version of it.
 pub async fn shim_program(cache: &Cache) -> io::Result<(Entry, PathBuf)> {
     let entry = cache.entry("shim", &[env!("SHIM_HASH")])?;
     let path = entry.data().join("shim");
     if let Some(draft) = entry.draft().await? {
-        write(&path, PROGRAM, 0o555)?;
+        // Another process reads the bytes, or they would stay in the daemon's resident memory.
+        let printed = tokio::process::Command::new("/proc/self/exe")
+            .arg("shim")
+            .stdout(File::create(&path)?)
+            .status()
+            .await?;
+        if !printed.success() {
+            return Err(io::Error::other("the shim could not be written"));
+        }
+        fs::set_permissions(&path, Permissions::from_mode(0o555))?;
         draft.finish().await?;
     }
     Ok((entry, path))
@@ -42,7 +51,7 @@ impl Provided {
         for (number, (path, content)) in provision.files.iter().enumerate() {
             let file = on_host(path).unwrap_or_else(|| folder.join(number.to_string()));
             fs::create_dir_all(file.parent().unwrap_or(folder))?;
-            write(&file, content, 0o444)?;
+            write(&file, content)?;
             if !file.starts_with(&inside) {
                 // The last file for a path wins; the engine refuses two.
                 mounts.retain(|(_, target)| target != path);
@@ -71,8 +80,8 @@ impl Provided {
     }
 }
 
-fn write(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     drop(fs::remove_file(path));
     fs::write(path, content)?;
-    fs::set_permissions(path, Permissions::from_mode(mode))
+    fs::set_permissions(path, Permissions::from_mode(0o444))
 }

@@ -36,10 +36,15 @@ pub struct Provision {
 
 impl Provision {
     pub fn new(image: &Image, grant: &Grant) -> Self {
-        let mut env = BTreeMap::from([("PATH", DEFAULT_PATH), ("LANG", "C.UTF-8")]);
+        let mut env = BTreeMap::from([("PATH", DEFAULT_PATH)]);
         env.extend(image.env.iter().filter_map(|pair| pair.split_once('=')));
         env.extend([("HOME", HOME), ("USER", "agent"), ("LOGNAME", "agent")]);
         env.extend(grant.env.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+
+        // UTF-8 for text, and no more: loading a whole locale doubles the time that bash takes to start.
+        if !env.contains_key("LANG") {
+            env.entry("LC_CTYPE").or_insert("C.UTF-8");
+        }
 
         let Owner { uid, gid } = Owner::of_sandboxes();
         let users = format!(
