@@ -117,7 +117,7 @@ impl Default for Config {
             tls: None,
             lease: Span(Duration::from_secs(60)),
             device_wait: Span(Duration::from_secs(30)),
-            max_upload: Size::mib(1024),
+            max_upload: Size::mib(2048),
             retention: Span(90 * DAY),
             receipt_retention: None,
             token_rotation: Span(30 * DAY),

@@ -17,7 +17,7 @@ pub struct Device {
 
 impl Default for Device {
     fn default() -> Self {
-        Self { name: None, labels: BTreeSet::new(), max_inbox: Size::mib(1024) }
+        Self { name: None, labels: BTreeSet::new(), max_inbox: Size::mib(2048) }
     }
 }
 

@@ -36,6 +36,11 @@ pub fn memory(targets: &mut Targets) {
     shipped(&fleet, &fleet.start(&[step("warm", "echo x > new", "")]));
     std::thread::sleep(Duration::from_secs(1));
     let idle = figure(daemon, "status", "VmRSS").unwrap();
+    println!("{idle:10.2} MiB idle, after one attempt");
+    println!(
+        "{:10.2} MiB of that its own, the rest its program's file",
+        figure(daemon, "status", "RssAnon").unwrap()
+    );
 
     let runs: Vec<_> =
         (0..AT_ONCE).map(|_| fleet.start(&[step("wait", &AWAIT_RELEASE.replace("0.05", "1"), "")])).collect();
@@ -56,10 +61,7 @@ pub fn memory(targets: &mut Targets) {
     let busy = figure(daemon, "status", "VmRSS").unwrap();
     world.release();
     runs.iter().for_each(|run| shipped(&fleet, run));
-    println!(
-        "{idle:10.2} MiB idle, after one attempt\n{busy:10.2} MiB with {} attempts\n{shims:10.2} MiB their shims",
-        containers.len()
-    );
+    println!("{busy:10.2} MiB with {} attempts\n{shims:10.2} MiB their shims", containers.len());
     targets.at_most("MiB idle", idle, 25.0);
     targets.at_most("MiB more for each attempt", (busy + shims - idle) / AT_ONCE as f64, 3.0);
 
@@ -74,14 +76,13 @@ pub fn memory(targets: &mut Targets) {
 
 /// The peak memory of the daemon and of the orchestrator, with a log and an artefact of this size that the next phase reads.
 fn peaks(mebibytes: usize) -> [f64; 2] {
-    let fleet = Fleet::default();
+    let mut fleet = Fleet::default();
     let world = &fleet.daemon.world;
     world.policy(&format!(
         "repositories = [{:?}]\n[limits]\nlog = '2GiB'\noutbox = '2GiB'",
         world.remote_url()
     ));
-    fleet.daemon.process.signal(nix::sys::signal::Signal::SIGHUP);
-    std::thread::sleep(Duration::from_secs(1));
+    fleet.daemon.restart();
     let flood = format!(
         "yes 'a line of a build log, about as long as most of them are' | head -c {mebibytes}M | tee /outbox/large"
     );
