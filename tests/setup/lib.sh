@@ -18,15 +18,15 @@ need_packages() {
     install "${missing[@]}" >/dev/null || { as_root "${apt[@]}" update && install "${missing[@]}" >/dev/null; }
 }
 
-# need_conda NAME SPEC: installs a conda-forge package into target/test-tools/NAME.
+# need_conda NAME SPEC...: installs conda-forge packages into target/test-tools/NAME.
 need_conda() {
     local folder=$PWD/target/test-tools/$1
-    [ "$(cat "$folder/.installed" 2>/dev/null)" = "$2" ] && return
+    [ "$(cat "$folder/.installed" 2>/dev/null)" = "${*:2}" ] && return
     if ! command -v micromamba >/dev/null; then
         echo "the tests need micromamba to install $1 from conda-forge; install it and run this again" >&2
         return 1
     fi
     rm -rf "$folder"
-    micromamba create -q -y -p "$folder" -c conda-forge "$2"
-    echo "$2" >"$folder/.installed"
+    micromamba create -q -y -p "$folder" -c conda-forge "${@:2}"
+    echo "${*:2}" >"$folder/.installed"
 }
