@@ -167,11 +167,6 @@ impl Client {
         self.post(&path, &completion).await
     }
 
-    /// Tells the orchestrator that a comment has been posted, so that it is not offered again.
-    pub async fn comment_posted(&self, comment: &Id) -> Result<(), Error> {
-        fetch_json(self.request(Method::PUT, &format!("device/comments/{comment}"))).await
-    }
-
     /// Puts `bytes` at `offset` of a log or an upload, and returns its new length.
     async fn append(&self, path: &str, offset: u64, bytes: Bytes) -> Result<u64, Error> {
         let request = self.request(Method::PUT, path).query(&LogOffset { offset });

@@ -7,6 +7,7 @@ mod admin;
 pub mod archive;
 mod client;
 mod device;
+mod errands;
 mod error;
 mod transport;
 mod upload;

@@ -4,7 +4,7 @@
 //! nobody, closes no issue, loads no image and gives no bot an order.
 
 use connect_policy::{Id, RunBranch};
-use connect_protocol::work::{Comment, Delivery};
+use connect_protocol::work::Delivery;
 use url::Url;
 
 use crate::journal::Printable;
@@ -49,19 +49,6 @@ fn describe_delivery(run: &Id, delivery: &Delivery) -> Vec<String> {
     let cost = delivery.cost_usd.round_dp(4).normalize();
     paragraphs.push(format!("Made by {run} for ${cost}."));
     paragraphs
-}
-
-/// Writes the comment which says that a run waits for a person.
-///
-/// The last line identifies the comment, so that it is posted once.
-pub(crate) fn waiting(comment: &Comment) -> String {
-    let Comment { id, run, .. } = comment;
-    format!(
-        "A person is needed for {}:\n\n{}\n\nReply with `connect-orchestrator run answer {run} TEXT`, \
-         or with `run approve`, `run reject` or `run restart`.\n\n<!-- connectd {id} -->",
-        link(run, &comment.run_url),
-        quoted(&comment.text)
-    )
 }
 
 /// Names the run, with a link if `url` is a web address of reasonable length.

@@ -1,7 +1,6 @@
 //! Reads one repository's branches, and writes its pull requests and comments.
 
 use connect_policy::{BranchName, RepoUrl, Reviewer, RunBranch};
-use jiff::{Timestamp, ToSpan};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -131,28 +130,6 @@ impl Repository {
         let number = pull_request.number;
         let path = self.path(&format!("pulls/{number}/requested_reviewers"));
         self.session.post::<IgnoredAny>(&path, &body).await?;
-        Ok(())
-    }
-
-    /// Posts `body` on an issue, unless a recent comment already ends with its last line.
-    pub(crate) async fn comment_once(&self, issue: u64, body: &str) -> Result<(), ForgeError> {
-        #[derive(Deserialize)]
-        struct Comment {
-            #[serde(default)]
-            body: String,
-        }
-        let path = self.path(&format!("issues/{issue}/comments"));
-        let since = Timestamp::now() - 48.hours();
-        let since = since.strftime("%FT%TZ").to_string();
-        let query = [("since", since.as_str()), ("per_page", "100")];
-        let recent: Vec<Comment> = self.session.get(&path, &query).await?;
-
-        let marker = body.lines().last().unwrap_or_default();
-        let has_marker = |comment: &Comment| comment.body.trim_end().ends_with(marker);
-        if !recent.iter().any(has_marker) {
-            let comment = json!({"body": body});
-            self.session.post::<IgnoredAny>(&path, &comment).await?;
-        }
         Ok(())
     }
 

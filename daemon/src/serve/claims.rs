@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use connect_policy::Id;
-use connect_protocol::work::{Assignment, Claim, Comment, Job};
+use connect_protocol::work::{Assignment, Claim, Job};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::TaskTracker;
@@ -14,7 +14,7 @@ use super::accept::accept_or_decline;
 use super::device::Device;
 use super::error::brief;
 use super::retry::{Backoff, confirming_revocation, is_revocation};
-use super::{claim_key, comment, job, profile};
+use super::{claim_key, job, profile};
 use crate::journal::Journal;
 use crate::store::blocking;
 
@@ -34,15 +34,6 @@ enum ClaimError {
     Failed(connect_client::Error),
 }
 
-/// Something to do that takes a slot.
-enum Work {
-    Attempt(Box<Assignment>),
-    Comment {
-        comment: Box<Comment>,
-        next_claim_at: Instant,
-    },
-}
-
 /// Claims work whenever a slot is free, and runs it in `tasks`. It returns only when the orchestrator
 /// turns this device away.
 pub(super) async fn take_work(device: &Arc<Device>, tasks: &TaskTracker) -> Revoked {
@@ -58,35 +49,20 @@ pub(super) async fn take_work(device: &Arc<Device>, tasks: &TaskTracker) -> Revo
         let slot = service.wait_without_stalling(slot).await;
         let slot = slot.expect("the slots are never closed");
 
-        let work = match wait_for_work(|| claim(device, &key, &slots)).await {
-            Ok(work) => work,
+        let assignment = match wait_for_work(|| claim(device, &key, &slots)).await {
+            Ok(assignment) => assignment,
             Err(revoked) => return revoked,
         };
-        match work {
-            Work::Attempt(assignment) => {
-                key = if recovered.remove(&assignment.attempt) {
-                    claim_key::replace(device.state_dir()).await
-                } else {
-                    start_attempt(device, tasks, *assignment, slot).await
-                };
-            }
-            Work::Comment {
-                comment,
-                next_claim_at,
-            } => {
-                let device = device.clone();
-                tasks.spawn(async move {
-                    comment::post(&device, &comment).await;
-                    drop(slot);
-                });
-                sleep_until(next_claim_at).await;
-            }
-        }
+        key = if recovered.remove(&assignment.attempt) {
+            claim_key::replace(device.state_dir()).await
+        } else {
+            start_attempt(device, tasks, *assignment, slot).await
+        };
     }
 }
 
 /// Repeats `claim` until it brings work, through idle answers and errors.
-async fn wait_for_work<Answer>(claim: impl Fn() -> Answer) -> Result<Work, Revoked>
+async fn wait_for_work<Answer>(claim: impl Fn() -> Answer) -> Result<Box<Assignment>, Revoked>
 where
     Answer: Future<Output = Result<Job, ClaimError>>,
 {
@@ -110,13 +86,7 @@ where
         backoff.reset("taking work again");
         match job {
             Job::Idle => sleep_until(next_claim_at).await,
-            Job::Attempt(assignment) => return Ok(Work::Attempt(assignment)),
-            Job::Comment(comment) => {
-                return Ok(Work::Comment {
-                    comment,
-                    next_claim_at,
-                });
-            }
+            Job::Attempt(assignment) => return Ok(assignment),
         }
     }
 }
@@ -201,7 +171,7 @@ mod tests {
     async fn an_orchestrator_that_is_idle_at_once_is_asked_four_times_a_second() {
         let claims = Script::new([Ok(Job::Idle), Ok(Job::Idle), attempt()]);
         let work = wait_for_work(|| claims.call(())).await;
-        assert!(matches!(work, Ok(Work::Attempt(_))));
+        assert!(work.is_ok());
         assert_eq!(claims.pauses(), [Duration::from_millis(250); 2]);
     }
 

@@ -14,7 +14,6 @@
 mod accept;
 mod claim_key;
 mod claims;
-mod comment;
 pub(crate) mod control;
 mod device;
 mod error;

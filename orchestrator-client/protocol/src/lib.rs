@@ -7,6 +7,8 @@ mod display;
 
 pub mod access;
 pub mod conversation;
+pub mod errands;
+pub mod forge;
 pub mod inbox;
 pub mod messages;
 pub mod pairing;
@@ -14,6 +16,7 @@ pub mod phase;
 mod receipt;
 mod result;
 pub mod runs;
+pub mod status;
 pub mod terminal;
 pub mod uploads;
 pub mod work;

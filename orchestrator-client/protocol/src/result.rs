@@ -22,6 +22,9 @@ pub struct AttemptResult {
     /// A commit whose push a server has and has not answered, so that it may still land.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unconfirmed_commit: Option<String>,
+    /// Present and true when an empty commit after `commit` holds the forge's CI.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ci_held: bool,
     /// The run's branch. It exists on the remote once an attempt has pushed to it.
     pub branch: Option<BranchName>,
     /// The branch that the run started from.
@@ -73,6 +76,7 @@ impl AttemptResult {
             reason: Some(reason),
             commit: None,
             unconfirmed_commit: None,
+            ci_held: false,
             branch: None,
             base: None,
             verdict: None,

@@ -9,6 +9,7 @@ use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::forge::Person;
 use crate::phase::EncodedPhase;
 use crate::receipt::Receipt;
 use crate::result::{AttemptResult, Undelivered};
@@ -65,7 +66,6 @@ pub enum Job {
     /// Nothing came up in time; ask again.
     Idle,
     Attempt(Box<Assignment>),
-    Comment(Box<Comment>),
 }
 
 /// An attempt for a device to run.
@@ -87,6 +87,9 @@ pub struct Assignment {
     pub max_upload: Size,
     /// For a phase that delivers.
     pub delivery: Option<Delivery>,
+    /// The people who asked for the run on the forge. Its commits credit them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub asked_by: Vec<Person>,
 }
 
 /// What a pull request says. The daemon writes the page and treats all of this as text.
@@ -98,17 +101,9 @@ pub struct Delivery {
     /// The issue that started the run, in the same repository.
     pub issue: Option<u64>,
     pub run_url: String,
-}
-
-/// Tells an issue that its run waits for a person.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Comment {
-    pub id: Id,
-    pub run: Id,
-    pub repository: RepoUrl,
-    pub issue: u64,
-    pub text: String,
-    pub run_url: String,
+    /// The number of the pull request that the branch already has. No other is opened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<u64>,
 }
 
 /// Hands an attempt back unstarted, for another device to take.

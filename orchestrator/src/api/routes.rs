@@ -74,7 +74,6 @@ fn api() -> Api {
         .route("PUT /device/attempts/{id}/result", RESULT, work::result, "Report how an attempt ended")
         .route("PUT /device/attempts/{id}/uploads/{name}", Limit::Bytes(PIECE), work::add_piece, "Add a piece to an upload; returns its length")
         .route("POST /device/attempts/{id}/uploads/{name}", SMALL, work::complete_upload, "Use an upload as the artefacts or the result, or learn what it lacks")
-        .route("PUT /device/comments/{id}", SMALL, work::comment_posted, "Report that a comment was posted")
         .route("POST /designs", TEXT, runs::save_design, "Check a design and save it as a new version")
         .route("GET /designs", SMALL, runs::designs, "List the versions of all designs")
         .route("GET /designs/{name}/{version}", SMALL, runs::design, "Show one version of a design")

@@ -12,7 +12,6 @@ pub(super) use self::uploads::{MAX_REPORT, add_piece, artefacts, complete_upload
 use super::tar::Tar;
 use crate::app::{App, AppState};
 use crate::assignment;
-use crate::dispatch::Offer;
 use crate::error::{Error, Result};
 use crate::store::AuthenticatedDevice;
 use crate::text::one_line;
@@ -31,19 +30,18 @@ pub(super) async fn claim(
 ) -> Result<Json<Job>> {
     app.store.seen(&device, Some(&claim.profile)).await?;
     let offer = match app.store.claimed(&device.id, &claim.key).await? {
-        Some(attempt) => Some(Offer::Attempt(attempt)),
+        Some(attempt) => Some(attempt),
         None => wait_for_offer(&app, &device, claim).await,
     };
     let job = match offer {
-        Some(Offer::Attempt(attempt)) => job_for_attempt(&app, &device, &attempt).await?,
-        Some(Offer::Comment(comment)) => Job::Comment(comment),
+        Some(attempt) => job_for_attempt(&app, &device, &attempt).await?,
         None => Job::Idle,
     };
     Ok(Json(job))
 }
 
 /// Returns the dispatcher's offer, or `None` if the poll ends without one.
-async fn wait_for_offer(app: &App, device: &AuthenticatedDevice, claim: Claim) -> Option<Offer> {
+async fn wait_for_offer(app: &App, device: &AuthenticatedDevice, claim: Claim) -> Option<Id> {
     let offer = app.waiting_devices.join(device.id.clone(), claim);
     if app.waiting_devices.may_have_work() {
         // Wakes the dispatcher.
@@ -116,14 +114,4 @@ pub(super) async fn inbox(
         return Err(Error::Conflict("the attempt's lease has ended".to_owned()));
     }
     assignment::inbox(&app, &attempt).await.map(Tar)
-}
-
-/// Records that the device has posted the comment that it was given.
-pub(super) async fn comment_posted(
-    device: AuthenticatedDevice,
-    State(app): AppState,
-    Path(notice): Path<Id>,
-) -> Result<Json<()>> {
-    app.store.notice_sent(&notice, device.id.as_str()).await?;
-    Ok(Json(()))
 }

@@ -46,6 +46,7 @@ pub(crate) async fn build(app: &App, attempt: DeviceAttempt) -> Result<Assignmen
         budget_cap: attempt.cap,
         max_upload: app.config.max_upload,
         delivery,
+        asked_by: Vec::new(),
     })
 }
 
@@ -77,6 +78,7 @@ async fn describe_pull_request(app: &App, run: &RunSummary, lineage: &Id) -> Res
         cost_usd: cost_usd.normalize(),
         issue: run.issue,
         run_url: app.run_url(&run.id),
+        pull_request: None,
     })
 }
 

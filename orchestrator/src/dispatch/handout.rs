@@ -11,7 +11,7 @@ use connect_policy::{Name, RepoUrl, Usd};
 use futures_util::future::join_all;
 
 use super::placement;
-use super::waiting::{Offer, Poll};
+use super::waiting::Poll;
 use crate::app::App;
 use crate::error::Result;
 use crate::store::{Claimed, QUEUE_PAGE, Queued, now};
@@ -235,7 +235,7 @@ async fn claim(app: &App, chosen: &Match<'_>) -> Result<Claimed> {
         .await?;
     match &claimed {
         Claimed::Yes => {
-            let offer = Offer::Attempt(attempt.id.clone());
+            let offer = attempt.id.clone();
             app.waiting_devices.offer(poll, offer);
             let waited_ms = (now() - attempt.queued_at).max(0);
             let waited_seconds = waited_ms as f64 / 1000.0;
@@ -244,9 +244,7 @@ async fn claim(app: &App, chosen: &Match<'_>) -> Result<Claimed> {
                 run = %attempt.run, attempt = %attempt.id, device = %poll.device, "handed out"
             );
         }
-        Claimed::Already(earlier) => app
-            .waiting_devices
-            .offer(poll, Offer::Attempt(earlier.clone())),
+        Claimed::Already(earlier) => app.waiting_devices.offer(poll, earlier.clone()),
         Claimed::NotThisAttempt | Claimed::NotThisDevice | Claimed::NotThisEnvironment => {}
     }
     Ok(claimed)

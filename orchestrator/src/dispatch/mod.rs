@@ -4,7 +4,6 @@
 //! polls cost no more than one. It only chooses: the database decides who gets an attempt.
 
 mod cleanup;
-mod comments;
 mod dispatcher;
 mod handout;
 mod placement;
@@ -16,4 +15,3 @@ pub(crate) mod waiting;
 pub(crate) use self::cleanup::tidy;
 pub(crate) use self::dispatcher::{dispatch, relay_cancellations};
 pub(crate) use self::upkeep::upkeep;
-pub(crate) use self::waiting::Offer;

@@ -55,11 +55,6 @@ pub(super) fn fit<'a, 'p>(
     Ok(allowance)
 }
 
-/// Whether a device with this profile can comment on the repository's issues.
-pub(super) fn can_comment(profile: &Profile, repository: &RepoUrl) -> bool {
-    governing_policy(profile, repository).is_some() && has_forge(profile, repository)
-}
-
 /// Returns the first of the device's policies that allows the repository.
 fn governing_policy<'p>(profile: &'p Profile, repository: &RepoUrl) -> Option<&'p Allowance> {
     profile.policies.iter().find(|policy| {

@@ -6,16 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use connect_policy::Id;
-use connect_protocol::work::{Claim, Comment};
+use connect_protocol::work::Claim;
 use tokio::sync::{oneshot, watch};
-
-/// The work that answers a poll.
-pub(crate) enum Offer {
-    /// The claim's key has won this attempt.
-    Attempt(Id),
-    /// The device is to post this comment.
-    Comment(Box<Comment>),
-}
 
 /// A device's request for work.
 pub(crate) struct Poll {
@@ -26,7 +18,7 @@ pub(crate) struct Poll {
 /// A poll, and the way to answer it.
 struct OpenPoll {
     poll: Arc<Poll>,
-    answer: oneshot::Sender<Offer>,
+    answer: oneshot::Sender<Id>,
 }
 
 /// Connects the requests that wait with the tasks that read the database for them.
@@ -41,8 +33,9 @@ pub(crate) struct WaitingDevices {
 }
 
 impl WaitingDevices {
-    /// Registers a device's poll in place of its last one. The receiver gets the offer.
-    pub(crate) fn join(&self, device: Id, claim: Claim) -> oneshot::Receiver<Offer> {
+    /// Registers a device's poll in place of its last one. The receiver gets the attempt
+    /// that the claim's key has won.
+    pub(crate) fn join(&self, device: Id, claim: Claim) -> oneshot::Receiver<Id> {
         let (answer, receiver) = oneshot::channel();
         let poll = Arc::new(Poll {
             device: device.clone(),
@@ -60,12 +53,12 @@ impl WaitingDevices {
     }
 
     /// Answers the device's latest poll, if that has the same key as `poll`.
-    pub(super) fn offer(&self, poll: &Poll, offer: Offer) {
+    pub(super) fn offer(&self, poll: &Poll, attempt: Id) {
         if let Entry::Occupied(latest) = self.polls().entry(poll.device.clone())
             && latest.get().poll.claim.key == poll.claim.key
         {
             // A device that has hung up finds its attempt by its key when it asks again.
-            drop(latest.remove().answer.send(offer));
+            drop(latest.remove().answer.send(attempt));
         }
     }
 

@@ -59,9 +59,6 @@ pub(crate) struct Notice {
 impl Store {
     /// Adds a notice of the run's hold, for each channel that the run has.
     pub(super) async fn add_notices(&self, tx: &mut Tx, locked: &LockedRun) -> Result<()> {
-        if locked.issue.is_some() {
-            insert_notice(tx, locked, Channel::Comment).await?;
-        }
         if self.config.notify.is_some() {
             insert_notice(tx, locked, Channel::Webhook).await?;
         }
