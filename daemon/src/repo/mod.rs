@@ -10,6 +10,7 @@ mod error;
 mod fetch;
 mod files;
 pub(crate) mod git;
+pub(crate) mod hold;
 pub(crate) mod left_out;
 pub(crate) mod lfs;
 mod listing;
