@@ -27,6 +27,31 @@ pub enum Approval {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Trigger {
-    /// A comment on the run's pull request, or a review that does not approve it.
+    /// A review that asks for changes, or a `/connect` comment with other text than a command.
     ReviewComment,
+    /// A check of the forge's CI has failed on the run's last commit.
+    CheckFailed,
+    /// The base has moved, and the pull request has conflicts.
+    Conflict,
+}
+
+/// The value of `on_event`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "`on_event` takes \"review_comment\", \"check_failed\", \"conflict\", or a list of them"
+)]
+pub enum Triggers {
+    One(Trigger),
+    Several(Vec<Trigger>),
+}
+
+impl Triggers {
+    /// Returns the events as a list.
+    pub fn as_slice(&self) -> &[Trigger] {
+        match self {
+            Self::One(trigger) => std::slice::from_ref(trigger),
+            Self::Several(triggers) => triggers,
+        }
+    }
 }

@@ -46,7 +46,7 @@ pub use delivery::{Deliver, Reviewer};
 pub use design::{APPROVED, Design, Route};
 pub use devcontainer::{DevContainerChoice, DevContainerExtras, Template, TemplatePart};
 pub use effort::Effort;
-pub use flow::{Approval, OnFailure, Trigger};
+pub use flow::{Approval, OnFailure, Trigger, Triggers};
 pub use git_rules::{GitRules, RunBranch};
 pub use grant::Grant;
 pub use image::{DEFAULT_IMAGE, ImagePattern, ImageRef, ROOT_SETUP_IMAGE};

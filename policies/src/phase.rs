@@ -15,7 +15,7 @@ use crate::delivery::{Deliver, Reviewer};
 use crate::devcontainer::{DevContainerChoice, DevContainerExtras};
 use crate::document::{self, Mistakes};
 use crate::effort::Effort;
-use crate::flow::{Approval, OnFailure, Trigger};
+use crate::flow::{Approval, OnFailure, Trigger, Triggers};
 use crate::image::ImageRef;
 use crate::limits::LimitRequest;
 use crate::model::ModelRef;
@@ -125,9 +125,9 @@ pub struct Phase {
     /// In a design only: `PHASE/FILE`, a list to repeat over. Neighbours with the same list repeat together.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub for_each: Option<ArtefactPath>,
-    /// In a design only: the event that starts a follow-up run at this phase.
+    /// In a design only: the events that start a follow-up run at this phase.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub on_event: Option<Trigger>,
+    pub on_event: Option<Triggers>,
 }
 
 impl Phase {
@@ -140,6 +140,11 @@ impl Phase {
         }
         phase.work()?;
         Ok(phase)
+    }
+
+    /// Returns the events that start a follow-up run at this phase.
+    pub fn triggers(&self) -> &[Trigger] {
+        self.on_event.as_ref().map_or(&[], Triggers::as_slice)
     }
 
     /// Removes the keys that only an orchestrator acts on, and names the first that was set.
@@ -353,7 +358,7 @@ impl Phase {
         }
     }
 
-    fn may_edit(&self) -> bool {
+    pub(crate) fn may_edit(&self) -> bool {
         self.tools.contains(&Tool::Edit)
     }
 }

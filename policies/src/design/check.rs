@@ -4,7 +4,7 @@ use super::defaults;
 use super::definition::{Design, END};
 use super::graph::Graph;
 use crate::document::{MAX_BYTES, MAX_MISTAKES, Mistake, Mistakes};
-use crate::flow::OnFailure;
+use crate::flow::{OnFailure, Trigger};
 use crate::names::PhaseName;
 use crate::phase::Phase;
 use crate::tool::Tool;
@@ -121,10 +121,16 @@ fn phase_mistakes(design: &Design, at: usize) -> Vec<String> {
             report(&format!("`requires` names the unknown phase `{required}`"));
         }
     }
-    if let Some(trigger) = phase.on_event
-        && design.entry_for(trigger) != Some(at)
-    {
+    let triggers = phase.triggers();
+    if phase.on_event.is_some() && triggers.is_empty() {
+        report("`on_event` lists no event; name one, or remove the key");
+    }
+    let is_taken = |trigger: &Trigger| design.entry_for(*trigger) != Some(at);
+    if triggers.iter().any(is_taken) {
         report("an earlier phase has the same `on_event`; keep it on one");
+    }
+    if triggers.contains(&Trigger::Conflict) && !phase.may_edit() {
+        report("`on_event = \"conflict\"` merges the base, so it needs \"edit\" in `tools`");
     }
     mistakes
 }

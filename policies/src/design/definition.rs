@@ -24,6 +24,8 @@ pub(super) const END: &str = "end";
 /// The retries of a phase that has `on_failure = "retry"` and no `retries`.
 const DEFAULT_RETRIES: u8 = 2;
 
+const DEFAULT_MAX_REPAIRS: u8 = 2;
+
 /// The phases that a run passes through, and the limits of the whole run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,6 +37,9 @@ pub struct Design {
     /// A run whose work is sent back to a model more often than this is stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_reprompts: Option<u8>,
+    /// How often red CI is repaired on one pull request, and how often a conflict. 2 by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_repairs: Option<u8>,
     /// For each phase that has `shell` and no `setup` of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<Setup>,
@@ -85,7 +90,12 @@ impl Design {
     pub fn entry_for(&self, trigger: Trigger) -> Option<usize> {
         self.phases
             .iter()
-            .position(|phase| phase.on_event == Some(trigger))
+            .position(|phase| phase.triggers().contains(&trigger))
+    }
+
+    /// Returns how many repairs of one kind a pull request gets.
+    pub fn most_repairs(&self) -> u8 {
+        self.max_repairs.unwrap_or(DEFAULT_MAX_REPAIRS)
     }
 
     /// Returns the phase that comes after `at` in order, if any.
