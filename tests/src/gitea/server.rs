@@ -1,9 +1,10 @@
-//! Runs a real Gitea on loopback, which talks to nothing but the test's orchestrator.
+//! Starts Gitea, and calls its API.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -13,12 +14,20 @@ use crate::scratch::new_folder;
 use crate::text::text;
 
 /// Every user's password.
-const PASSWORD: &str = "only-for-this-test-1";
+pub const PASSWORD: &str = "only-for-this-test-1";
+
+/// The scopes that the manual asks for.
+const TOKEN_SCOPES: [&str; 4] = [
+    "write:repository",
+    "write:issue",
+    "read:user",
+    "read:organization",
+];
 
 /// A Gitea whose admin is `alice`. It is killed when dropped.
 pub struct Gitea {
     _process: Running,
-    http: Http,
+    pub(super) http: Http,
     folder: TempDir,
 }
 
@@ -59,14 +68,25 @@ impl Gitea {
         ok(self.request(user, route).json(&body))
     }
 
+    /// Makes a call as `user` that may fail, and returns the status and the body.
+    pub fn try_call(&self, user: &str, route: &str, body: Value) -> (u16, Value) {
+        send(self.request(user, route).json(&body))
+    }
+
     /// Reads a path below `/api/v1` as the admin.
     #[track_caller]
     pub fn get(&self, path: &str) -> Value {
         ok(self.request("alice", &format!("GET {path}")))
     }
 
-    /// Adds a user who may write to `repository`, and returns a token of theirs.
-    pub fn collaborator(&self, name: &str, repository: &str) -> String {
+    /// Returns the address with which `user` can fetch from `repository`, and push to it.
+    pub fn git_url(&self, user: &str, repository: &str) -> String {
+        let login = format!("://{user}:{PASSWORD}@");
+        format!("{}/{repository}.git", self.http.url.replace("://", &login))
+    }
+
+    /// Adds a user who has no rights yet.
+    pub fn add_user(&self, name: &str) {
         let user = json!({
             "username": name,
             "email": format!("{name}@example.com"),
@@ -74,13 +94,25 @@ impl Gitea {
             "must_change_password": false,
         });
         self.call("alice", "POST /admin/users", user);
+    }
 
+    /// Adds a user who may write to `repository`, and returns a token of theirs.
+    pub fn collaborator(&self, name: &str, repository: &str) -> String {
+        self.add_user(name);
         let route = format!("PUT /repos/{repository}/collaborators/{name}");
         self.call("alice", &route, json!({"permission": "write"}));
 
-        let wanted = json!({"name": "connectd", "scopes": ["write:repository", "write:issue"]});
+        let wanted = json!({"name": "connectd", "scopes": TOKEN_SCOPES});
         let token = self.call(name, &format!("POST /users/{name}/tokens"), wanted);
         text(&token["sha1"]).to_owned()
+    }
+
+    /// Commits a new file to a branch, as the admin. Returns the commit.
+    #[track_caller]
+    pub fn add_file(&self, repository: &str, branch: &str, path: &str, content: &str) -> String {
+        let route = format!("POST /repos/{repository}/contents/{path}");
+        let file = json!({"branch": branch, "content": BASE64_STANDARD.encode(content)});
+        text(&self.call("alice", &route, file)["commit"]["sha"]).to_owned()
     }
 
     fn request(&self, user: &str, route: &str) -> reqwest::RequestBuilder {
@@ -137,8 +169,6 @@ ALLOWED_HOST_LIST = loopback
 DELIVER_TIMEOUT = 60
 [indexer]
 ISSUE_INDEXER_TYPE = db
-[actions]
-ENABLED = false
 [cron.update_checker]
 ENABLED = false
 [log]
