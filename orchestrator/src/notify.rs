@@ -1,24 +1,22 @@
-//! Calls the `[notify]` webhook when a run starts to wait for a person.
+//! Calls the `[notify]` webhook with each notice that the store holds.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::StatusCode;
 use ring::hmac;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use crate::app::App;
 use crate::config::{FileError, Notify, signing_key};
 use crate::error::{Error, Result};
-use crate::store::{Channel, Notice};
+use crate::store::{Notice, Subject};
 
 /// How often the database is asked for notices that are due.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
-/// Who the database records as a notice's sender. For a comment on an issue it is a device.
-const SENDER: &str = "orchestrator";
 
 /// Why the webhook was not called, or did not accept the call.
 #[derive(Debug, thiserror::Error)]
@@ -78,35 +76,56 @@ impl Notifier {
     /// Sends each notice that is due, unless another replica takes it first.
     async fn send_due(&self) -> Result<()> {
         let store = &self.app.store;
-        for notice in store.due_notices(Channel::Webhook).await? {
+        for notice in store.due_notices().await? {
             if self.app.stopping.is_cancelled() {
                 break;
             }
-            if !store.take_notice(&notice, SENDER).await? {
+            if !self.target.events.contains(&notice.event) {
+                // The settings have changed since it was added.
+                store.remove_notice(&notice.id).await?;
+                continue;
+            }
+            if !store.take_notice(&notice).await? {
                 continue;
             }
             match self.send(&notice).await {
-                Ok(()) => store.notice_sent(&notice.id, SENDER).await?,
+                Ok(()) => store.remove_notice(&notice.id).await?,
                 Err(error) => {
                     // This prints the causes too, without which an HTTP error says little.
                     let error = anyhow::Error::new(error);
-                    tracing::warn!(run = %notice.run, "cannot call the [notify] webhook: {error:#}");
+                    let event = notice.event.as_str();
+                    tracing::warn!(event, notice = %notice.id, "cannot call the [notify] webhook: {error:#}");
                 }
             }
         }
         Ok(())
     }
 
+    /// Returns the body of a call: the notice, and its subject as that is now.
+    async fn body(&self, notice: &Notice) -> Result<Value> {
+        let app = &self.app;
+        let mut body = match &notice.subject {
+            Subject::Run(id) => json!({
+                "url": app.run_url(id),
+                "run": app.store.summary(id).await?,
+            }),
+            Subject::Device(id) => json!({
+                "url": format!("{}/runtime", app.public_url),
+                "device": app.store.device(id).await?,
+            }),
+            Subject::Environment(name) => json!({
+                "url": format!("{}/spend", app.public_url),
+                "environment": app.store.environment(name).await?,
+            }),
+        };
+        body["id"] = json!(notice.id);
+        body["event"] = json!(notice.event.as_str());
+        body["reason"] = json!(notice.reason);
+        Ok(body)
+    }
+
     async fn send(&self, notice: &Notice) -> Result<(), NotifyError> {
-        let run = self.app.store.summary(&notice.run).await?;
-        let body = json!({
-            "id": notice.id,
-            "event": "needs_input",
-            "reason": notice.reason,
-            "url": self.app.run_url(&notice.run),
-            "run": run,
-        });
-        let body = body.to_string();
+        let body = self.body(notice).await?.to_string();
 
         let mut request = self.http.post(self.target.url.url().clone());
         if let Some(file) = &self.target.secret_file {

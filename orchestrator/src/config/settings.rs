@@ -1,6 +1,6 @@
 //! Defines the keys of `orchestrator.toml` and their defaults.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use connect_policy::{BranchName, Name, RepoPattern, Reviewer, Size, Span, Usd};
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use super::notify_event::NotifyEvent;
 use super::s3::S3;
 
 const DAY: Duration = Duration::from_secs(86_400);
@@ -26,6 +27,8 @@ pub(crate) struct Config {
     pub lease: Span,
     /// How long a run waits when no online device can take its phase.
     pub device_wait: Span,
+    /// Whether a run that is held for want of a device goes on by itself once one is back.
+    pub continue_when_device_returns: bool,
     /// The size limit on one attempt's artefacts, and on its log.
     pub max_upload: Size,
     /// How long logs and artefacts are kept once all runs on their branch have ended.
@@ -49,6 +52,7 @@ impl Default for Config {
             tls: None,
             lease: Span(Duration::from_secs(60)),
             device_wait: Span(Duration::from_secs(30)),
+            continue_when_device_returns: false,
             max_upload: Size::mib(2048),
             retention: Span(90 * DAY),
             receipt_retention: None,
@@ -66,6 +70,12 @@ impl Config {
     /// Returns an environment's monthly budget, if it exists and has one.
     pub(crate) fn monthly_budget(&self, environment: &Name) -> Option<Usd> {
         self.environments.get(environment)?.monthly_budget_usd
+    }
+
+    /// Whether the `[notify]` webhook is to be called for this event.
+    pub(crate) fn notifies(&self, event: NotifyEvent) -> bool {
+        let notify = self.notify.as_ref();
+        notify.is_some_and(|notify| notify.events.contains(&event))
     }
 
     /// Returns how long a device's long poll is held open. It is short enough for a few polls to
@@ -104,11 +114,14 @@ impl Default for Database {
     }
 }
 
-/// `[notify]`: the webhook that is called when a run waits for a person.
+/// `[notify]`: the webhook that is called when something needs a person.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Notify {
     pub url: BaseUrl,
+    /// What it is called for.
+    #[serde(default = "NotifyEvent::defaults")]
+    pub events: BTreeSet<NotifyEvent>,
     /// The secret that calls are signed with.
     pub secret_file: Option<PathBuf>,
     /// CA certificates to trust beside the system's.

@@ -1,4 +1,4 @@
-//! Decides which devices may be offered an attempt or a comment.
+//! Decides which devices may be offered an attempt.
 //!
 //! A profile only outlines a policy. The device judges the whole grant itself, and declines
 //! what its policy refuses, so the policy's details never leave the machine.
@@ -6,7 +6,7 @@
 use connect_policy::{Id, Name, RepoUrl};
 use connect_protocol::work::{Allowance, Profile};
 
-use crate::store::Queued;
+use crate::store::{Needs, Queued};
 
 /// Why a device cannot have an attempt.
 #[derive(Debug, thiserror::Error)]
@@ -31,11 +31,18 @@ pub(super) fn fit<'a, 'p>(
     device: &Id,
     profile: &'p Profile,
 ) -> Result<&'p Allowance, Objection<'a>> {
-    let repository = &attempt.repository;
-    let needs = &attempt.needs;
     if let Some(reason) = attempt.declines.get(device) {
         return Err(Objection::Declined(reason));
     }
+    fit_profile(&attempt.repository, &attempt.needs, profile)
+}
+
+/// Does the same as [`fit`] for any device that has this profile and has not declined.
+pub(super) fn fit_profile<'a, 'p>(
+    repository: &'a RepoUrl,
+    needs: &'a Needs,
+    profile: &'p Profile,
+) -> Result<&'p Allowance, Objection<'a>> {
     for label in &needs.labels {
         if !profile.labels.contains(label) {
             return Err(Objection::Label(label));

@@ -1,7 +1,7 @@
 //! Holds the runs whose attempts are *stranded*: no online device can take them.
 //!
 //! An attempt waits for as long as a device that could take it is merely busy. Otherwise its run
-//! is held for a person after `device_wait`.
+//! is held after `device_wait`, and `device_watch` tells it when a device is back.
 
 use std::time::Duration;
 
@@ -68,7 +68,12 @@ async fn check_attempt(app: &App, attempt: &Queued, devices: &[ActiveDevice]) ->
     }
     let why = hold_reason(&objections);
     tracing::warn!(run = %attempt.run, attempt = %attempt.id, "{why}");
-    app.store.strand(attempt, why).await
+    let next = if app.config.continue_when_device_returns {
+        "the run goes on once a device can take it"
+    } else {
+        "then restart the run"
+    };
+    app.store.strand(attempt, format!("{why}; {next}")).await
 }
 
 fn availability<'a>(attempt: &'a Queued, device: &ActiveDevice) -> Availability<'a> {

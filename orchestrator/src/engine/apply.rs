@@ -33,6 +33,7 @@ impl Run {
         change: impl FnOnce(&mut Transition<'_>) -> Result<(), Refused>,
     ) -> Result<Vec<Command>, Refused> {
         let was_held = self.is_held();
+        let earlier_wait = self.device_wait();
         let mut transition = Transition::new(design, self);
         change(&mut transition)?;
         let mut commands = transition.commands;
@@ -41,6 +42,9 @@ impl Run {
         let is_held_anew = commands.contains(&Command::Notify);
         if was_held && (!self.is_held() || is_held_anew) {
             commands.insert(0, Command::DropNotices);
+        }
+        if self.device_wait() != earlier_wait {
+            commands.push(Command::TrackDeviceWait);
         }
         Ok(commands)
     }
@@ -54,6 +58,9 @@ impl Transition<'_> {
             Event::Control(control) => self.control(control)?,
             Event::Finished(finish) => self.finished(finish),
             Event::LeaseLost { attempt } if self.run.awaits(attempt) => self.lease_lost(attempt),
+            Event::NoDevice { attempt, why } => self.no_device(attempt, why),
+            Event::DeviceBack { attempt, goes_on } => self.device_back(attempt, *goes_on),
+            Event::DeviceGone { attempt } => self.device_gone(attempt),
             Event::Stranded { attempt, why } if self.run.awaits(attempt) => {
                 self.withdraw_attempt();
                 self.hold(Hold::Stranded, format!("{why}; then restart the run"));

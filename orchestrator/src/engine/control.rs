@@ -80,7 +80,7 @@ impl Transition<'_> {
                 self.queue_attempt();
             }
             Hold::UnansweredPush(finish) => self.confirm_push(*finish),
-            Hold::Scope | Hold::List | Hold::Stranded | Hold::Undelivered => {
+            Hold::Scope | Hold::List | Hold::Stranded | Hold::Device(_) | Hold::Undelivered => {
                 return Err(Refused::OtherHold(why));
             }
         }
@@ -131,6 +131,7 @@ impl Transition<'_> {
             Hold::Before
             | Hold::List
             | Hold::Stranded
+            | Hold::Device(_)
             | Hold::MissingCommit { .. }
             | Hold::Resume
             | Hold::UnansweredPush(_)
@@ -216,7 +217,10 @@ impl Transition<'_> {
 
     /// Takes the run up where it is.
     fn restart_here(&mut self) {
-        let is_stranded = matches!(self.run.stage, Stage::Held(Hold::Stranded, _));
+        let is_stranded = matches!(
+            self.run.stage,
+            Stage::Held(Hold::Stranded | Hold::Device(_), _)
+        );
         if is_stranded || self.run.lacks_earlier_work() {
             // The visit never got under way, so it keeps its approval and its count.
             self.run.losses = 0;

@@ -22,8 +22,14 @@ pub(crate) enum Event {
     Finished(Finish),
     /// An attempt's lease ran out.
     LeaseLost { attempt: Id },
-    /// A queued attempt has no device or no money.
+    /// A queued attempt has no money. Version 0.1.0 also stored this for one that had no device.
     Stranded { attempt: Id, why: String },
+    /// No online device can take a queued attempt.
+    NoDevice { attempt: Id, why: String },
+    /// A device is online that could take the attempt which had none.
+    DeviceBack { attempt: Id, goes_on: bool },
+    /// No such device is online any more.
+    DeviceGone { attempt: Id },
     /// A review comment was added to the task before the run began.
     Commented { text: String },
     /// A person sent a message to the run's agent.
@@ -162,8 +168,12 @@ pub(crate) enum Command {
     Withdraw(Id),
     /// Tells people that the run waits.
     Notify,
-    /// Drops the notices that have not been sent, because their hold has ended.
+    /// Tells people that the run has failed.
+    NotifyFailure,
+    /// Drops the notices of a hold that have not been sent, because it has ended.
     DropNotices,
+    /// Records that the run's wait for a device has begun, changed or ended.
+    TrackDeviceWait,
     /// Marks an attempt as finished, though its lease had run out.
     CountLate(Id),
     /// Has later attempts require this one's unconfirmed commit.

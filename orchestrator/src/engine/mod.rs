@@ -10,12 +10,14 @@
 //! | `control` | what a person does |
 //! | `moves` | a restart under another design |
 //! | `results` | an attempt's result, or the loss of its device |
+//! | `devices` | the wait for a device |
 //! | `flow` | the way from one phase to the next |
 
 mod apply;
 mod approvals;
 mod artefacts;
 mod control;
+mod devices;
 mod event;
 mod flow;
 mod moves;
@@ -25,6 +27,7 @@ mod run;
 mod tests;
 mod transition;
 
+pub(crate) use self::devices::WaitState;
 pub(crate) use self::event::{Carried, Command, Event, Finish, Folder, Inputs, List, Move, Start};
 pub(crate) use self::moves::{ListSources, describe_move};
 pub(crate) use self::run::Run;

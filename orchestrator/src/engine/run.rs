@@ -135,8 +135,11 @@ pub(super) enum Hold {
     Exhausted { target: Position },
     /// The list to repeat over is missing or unsound.
     List,
-    /// There is no device or no money, or too many devices have lost the attempt.
+    /// There is no money, or too many devices have lost the attempt. Version 0.1.0 also stored
+    /// this for a run that had no device.
     Stranded,
+    /// No device took the attempt.
+    Device(DeviceHold),
     /// The branch lacks the run's last commit, as this attempt found.
     MissingCommit { attempt: Id },
     /// An earlier attempt's unpublished work cannot be applied.
@@ -145,6 +148,15 @@ pub(super) enum Hold {
     UnansweredPush(Box<Finish>),
     /// An upload of the attempt was refused for good.
     Undelivered,
+}
+
+/// A run's wait for a device.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct DeviceHold {
+    /// The attempt that no device took.
+    pub attempt: Id,
+    /// While the run says that a device is back: what it said before.
+    pub earlier_reason: Option<String>,
 }
 
 impl Run {

@@ -117,5 +117,8 @@ impl<'a> Transition<'a> {
     pub(super) fn end(&mut self, status: Status, why: Option<String>) {
         self.run.stage = Stage::Ended(status, why);
         self.run.paused = false;
+        if status == Status::Failed {
+            self.commands.push(Command::NotifyFailure);
+        }
     }
 }

@@ -101,7 +101,10 @@ fn describe(entry: &HistoryEntry) -> Option<Event> {
         "stop" => "stopped the run",
         "restart" => "restarted the run",
         "lease_lost" => "lost touch with the device",
-        "stranded" => "could not start the phase",
+        "stranded" | "no_device" => "could not start the phase",
+        "device_back" if entry.event["goes_on"] == true => "found a device again, and went on",
+        "device_back" => "found a device again",
+        "device_gone" => "found that device gone again",
         other => other,
     };
     if let Some(did) = describe_move(&entry.event) {

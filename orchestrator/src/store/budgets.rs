@@ -101,21 +101,26 @@ impl Store {
 
     /// Lists the environments, with what each has spent and reserved this month.
     pub(crate) async fn environments(&self) -> Result<Vec<Environment>> {
-        let month = this_month();
-        let mut db = self.pool.acquire().await?;
         let mut environments = Vec::new();
-        for (name, settings) in &self.config.environments {
-            let spent = spending(&mut db, name, &month).await?;
-            let reserved = reservations(&mut db, name, &month).await?;
-            environments.push(Environment {
-                name: name.clone(),
-                month: month.clone(),
-                monthly_budget_usd: settings.monthly_budget_usd,
-                spent_usd: spent,
-                reserved_usd: (reserved.running + reserved.unreported).normalize(),
-            });
+        for name in self.config.environments.keys() {
+            environments.push(self.environment(name).await?);
         }
         Ok(environments)
+    }
+
+    /// Returns what one environment has spent and reserved this month.
+    pub(crate) async fn environment(&self, name: &Name) -> Result<Environment> {
+        let month = this_month();
+        let mut db = self.pool.acquire().await?;
+        let spent = spending(&mut db, name, &month).await?;
+        let reserved = reservations(&mut db, name, &month).await?;
+        Ok(Environment {
+            name: name.clone(),
+            month,
+            monthly_budget_usd: self.config.monthly_budget(name),
+            spent_usd: spent,
+            reserved_usd: (reserved.running + reserved.unreported).normalize(),
+        })
     }
 }
 
@@ -188,7 +193,7 @@ fn mention_unreported(amount: Decimal) -> String {
     format!(", counting ${amount} for attempts that never reported")
 }
 
-/// Adds an attempt's cost to its environment's spending.
+/// Adds an attempt's cost to its environment's spending, and returns the month's total.
 ///
 /// `month` is the one in which the attempt started, which also holds its reservation.
 pub(super) async fn charge_environment(
@@ -196,7 +201,7 @@ pub(super) async fn charge_environment(
     environment: &Name,
     month: &str,
     cost: Usd,
-) -> Result<()> {
+) -> Result<Decimal> {
     let before = lock_month(tx, environment, month).await?;
     let after = before.saturating_add(cost.get()).normalize();
     let update = sql!(
@@ -206,7 +211,7 @@ pub(super) async fn charge_environment(
         month
     );
     update.execute(&mut **tx).await?;
-    Ok(())
+    Ok(after)
 }
 
 /// Locks the environment's month, and returns what has been spent in it.

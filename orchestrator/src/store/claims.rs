@@ -70,7 +70,9 @@ impl Store {
             Funds::Capped(Cap { amount, shortfall }) => (Some(amount), shortfall),
             Funds::Reserved => return Ok(Claimed::NotThisEnvironment),
             Funds::Spent(why) => {
-                self.commit_stranded(tx, locked, &attempt.id, why).await?;
+                let attempt = attempt.id.clone();
+                self.commit_hold(tx, locked, Event::Stranded { attempt, why })
+                    .await?;
                 return Ok(Claimed::NotThisAttempt);
             }
         };
@@ -164,29 +166,21 @@ impl Store {
         self.commit_and_wake(tx).await
     }
 
-    /// Holds the attempt's run for a person, unless a device has taken the attempt meanwhile.
+    /// Holds the attempt's run for want of a device, unless one has taken the attempt meanwhile.
     pub(crate) async fn strand(&self, attempt: &Queued, why: String) -> Result<()> {
         let mut tx = self.pool.begin().await?;
         let locked = self.lock(&mut tx, &attempt.run).await?;
         if is_due(&mut tx, &locked, &attempt.id).await? {
-            self.commit_stranded(tx, locked, &attempt.id, why).await
+            let attempt = attempt.id.clone();
+            self.commit_hold(tx, locked, Event::NoDevice { attempt, why })
+                .await
         } else {
             self.commit_and_wake(tx).await
         }
     }
 
-    async fn commit_stranded(
-        &self,
-        mut tx: Tx,
-        mut locked: LockedRun,
-        attempt: &Id,
-        why: String,
-    ) -> Result<()> {
-        let stranded = Event::Stranded {
-            attempt: attempt.clone(),
-            why,
-        };
-        self.apply(&mut tx, &mut locked, &stranded, ORCHESTRATOR)
+    async fn commit_hold(&self, mut tx: Tx, mut locked: LockedRun, event: Event) -> Result<()> {
+        self.apply(&mut tx, &mut locked, &event, ORCHESTRATOR)
             .await?;
         self.commit_and_wake(tx).await
     }

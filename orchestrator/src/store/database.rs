@@ -32,6 +32,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
         "watching",
         include_str!("../../migrations/0005_watching.sql"),
     ),
+    ("notices", include_str!("../../migrations/0007_notices.sql")),
 ];
 
 /// The parameters that a PostgreSQL URL may have. The driver ignores any other, so a misspelt

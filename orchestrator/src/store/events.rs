@@ -7,11 +7,13 @@ use connect_policy::Id;
 
 use super::clock::now;
 use super::columns::{to_json, to_text};
+use super::device_wait_rows::set_device_wait;
 use super::handle::Store;
 use super::lock::LockedRun;
 use super::queue::Needs;
 use super::run_format::RUN_FORMAT;
 use super::sql::{Tx, sql};
+use crate::config::NotifyEvent;
 use crate::engine::{Command, Event, Inputs};
 use crate::error::{Error, Result};
 
@@ -70,6 +72,7 @@ impl Store {
     }
 
     async fn carry_out(&self, tx: &mut Tx, locked: &LockedRun, command: Command) -> Result<()> {
+        let run = &locked.run;
         let statement = match command {
             Command::Queue {
                 attempt,
@@ -77,16 +80,24 @@ impl Store {
                 phase,
                 inputs,
             } => return insert_attempt(tx, locked, &attempt, number, phase, &inputs).await,
-            Command::Notify => return self.add_notices(tx, locked).await,
+            Command::Notify => return self.add_run_notice(tx, NotifyEvent::NeedsInput, run).await,
+            Command::NotifyFailure => {
+                return self.add_run_notice(tx, NotifyEvent::RunFailed, run).await;
+            }
+            Command::TrackDeviceWait => {
+                return set_device_wait(tx, &run.id, run.device_wait()).await;
+            }
             Command::Withdraw(attempt) => sql!(
                 "UPDATE attempts
                  SET cancelled = 1, state = CASE state WHEN 'queued' THEN 'withdrawn' ELSE state END
                  WHERE id = $1",
                 attempt.as_str()
             ),
-            Command::DropNotices => {
-                sql!("DELETE FROM notices WHERE run = $1", locked.run.id.as_str())
-            }
+            Command::DropNotices => sql!(
+                "DELETE FROM notices WHERE run = $1 AND event = $2",
+                run.id.as_str(),
+                NotifyEvent::NeedsInput.as_str()
+            ),
             Command::CountLate(attempt) => sql!(
                 "UPDATE attempts SET state = 'finished' WHERE id = $1",
                 attempt.as_str()

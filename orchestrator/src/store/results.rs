@@ -49,7 +49,10 @@ impl Store {
             is_late && is_superseded(&mut tx, &locked.run, &attempt.id, device).await?;
 
         if let Some(environment) = &locked.environment {
-            charge_environment(&mut tx, environment, &stored.month, finish.cost).await?;
+            let spent =
+                charge_environment(&mut tx, environment, &stored.month, finish.cost).await?;
+            self.check_monthly_budget(&mut tx, environment, &stored.month, spent)
+                .await?;
         }
         add_daily_spending(&mut tx, &attempt.id, finish.cost).await?;
 
@@ -61,6 +64,7 @@ impl Store {
         let finished = Event::Finished(finish);
         self.apply(&mut tx, &mut locked, &finished, &device.actor())
             .await?;
+        self.check_run_budget(&mut tx, &locked.run).await?;
         self.commit_and_wake(tx).await
     }
 }

@@ -104,7 +104,8 @@ impl Store {
             sql!(
                 "DELETE FROM declines
                  WHERE (SELECT state FROM attempts WHERE id = declines.attempt)
-                       NOT IN ('queued', 'running')"
+                       NOT IN ('queued', 'running')
+                   AND attempt NOT IN (SELECT attempt FROM device_waits)"
             ),
         ];
         for statement in statements {

@@ -13,10 +13,11 @@ use super::clock::now;
 use super::database::Location;
 use super::devices::AuthenticatedDevice;
 use super::handle::Store;
+use super::notices::Subject;
 use super::run_format::RUN_FORMAT;
 use super::runs::{Origin, Task};
 use super::sql::{sql, sql_column};
-use crate::config::Config;
+use crate::config::{Config, NotifyEvent};
 use crate::error::{Error, Result};
 
 const DESIGN: &str = "name = 'd'\n[[phase]]\nname = 'a'\nrun = 'true'\ntools = ['shell']";
@@ -170,6 +171,53 @@ async fn a_run_that_was_stored_without_a_format_opens_whole_and_goes_on() {
         assert_eq!(store.summary(&run).await.unwrap().status, Status::Running);
         assert_eq!(fixture.format(&run).await, RUN_FORMAT);
     }
+}
+
+#[tokio::test]
+async fn a_run_that_version_0_1_0_held_for_want_of_a_device_restarts() {
+    let fixture = Fixture::new().await;
+    let store = &fixture.store;
+    let run = fixture.start_run().await;
+    let why = "no device is online to take work; then restart the run";
+    let mut stored = first_state(&run);
+    stored["stage"] = json!({"held": ["stranded", why]});
+    fixture.set_state(&run, 1, &stored.to_string()).await;
+
+    assert_eq!(store.summary(&run).await.unwrap().reason.unwrap(), why);
+    let restart = Control::restart(None, None);
+    store.control(&run, restart, "me").await.unwrap();
+    assert_eq!(store.summary(&run).await.unwrap().status, Status::Running);
+}
+
+#[tokio::test]
+async fn an_upgrade_keeps_the_webhook_calls_that_are_owed_and_drops_the_comments() {
+    let fixture = Fixture::new().await;
+    let run = fixture.start_run().await;
+    let time = now();
+    let as_before = format!(
+        "DELETE FROM _sqlx_migrations WHERE description = 'notices';
+         DROP TABLE device_waits;
+         ALTER TABLE devices DROP COLUMN lost_after;
+         ALTER TABLE runs DROP COLUMN announced_budget;
+         ALTER TABLE spending DROP COLUMN announced_budget;
+         DROP TABLE notices;
+         CREATE TABLE notices (id, channel, run, reason, taken_by, tries, due_at, created_at);
+         INSERT INTO notices VALUES ('call', 'webhook', '{run}', 'why', NULL, 2, 0, {time}),
+                                    ('comment', 'comment', '{run}', 'why', NULL, 0, 0, {time})"
+    );
+    let pool = &fixture.store.pool;
+    let go_back = sqlx::raw_sql(sqlx::AssertSqlSafe(as_before));
+    go_back.execute(pool).await.unwrap();
+    pool.close().await;
+
+    let owed = open(&fixture.folder).await.due_notices().await.unwrap();
+    let [notice] = &owed[..] else {
+        panic!("{} notices are owed", owed.len());
+    };
+    assert_eq!(notice.id.as_str(), "call");
+    assert_eq!(notice.event, NotifyEvent::NeedsInput);
+    assert_eq!(notice.reason, "why");
+    assert!(matches!(&notice.subject, Subject::Run(id) if *id == run));
 }
 
 #[tokio::test]

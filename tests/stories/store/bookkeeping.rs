@@ -34,7 +34,7 @@ fn old_bookkeeping_goes_and_records_stay(database: Database) {
              INSERT INTO pairings VALUES ('{name}', '{name}', 'n', 'a', 'pending', NULL, 0, {time});
              INSERT INTO passes VALUES ('{name}', 'session', 't', {time});
              INSERT INTO spare_tokens VALUES ('{name}', '{device}', 0, {time});
-             INSERT INTO notices VALUES ('{name}', 'webhook', '{queued}', '', NULL, 0, 0, {time});
+             INSERT INTO notices VALUES ('{name}', 'needs_input', '{queued}', NULL, '', 0, 0, {time});
              INSERT INTO deliveries VALUES ('{name}', {time});
              INSERT INTO issue_labels VALUES ('{name}', '{labels}')"
         );

@@ -2,9 +2,11 @@
 
 mod backup;
 mod bookkeeping;
+mod device_waits;
 mod files;
 mod health;
 mod messages;
+mod notifications;
 mod operate;
 mod records;
 mod replicas;

@@ -51,6 +51,10 @@ enum Move {
     Report(Index, Box<Finish>),
     Lose(Index),
     Strand,
+    FindNoDevice,
+    /// A device is back for the latest attempt, and the run may go on by itself.
+    DeviceBack(bool),
+    DeviceGone,
     Person(Control),
     /// A person restarts the run under the design with this index, from this phase.
     Redesign(usize, Option<&'static str>),
@@ -149,6 +153,7 @@ fn moves() -> impl Strategy<Value = Move> {
         10 => (any::<Index>(), reports()).prop_map(|(which, finish)| Move::Report(which, Box::new(finish))),
         3 => any::<Index>().prop_map(Move::Lose),
         1 => Just(Move::Strand),
+        4 => select(vec![Move::FindNoDevice, Move::DeviceBack(false), Move::DeviceBack(true), Move::DeviceGone]),
         6 => select(usual).prop_map(Move::Person),
         4 => select(rare).prop_map(Move::Person),
         1 => (0..designs().len(), select(vec![None, None, Some("b"), Some("d")])).prop_map(|(to, from)| Move::Redesign(to, from)),
@@ -209,6 +214,17 @@ impl Fleet {
             Move::Strand => Some(Event::Stranded {
                 attempt: self.queued.clone()?.0,
                 why: String::new(),
+            }),
+            Move::FindNoDevice => Some(Event::NoDevice {
+                attempt: self.queued.clone()?.0,
+                why: String::new(),
+            }),
+            Move::DeviceBack(goes_on) => Some(Event::DeviceBack {
+                attempt: self.attempts.last()?.clone(),
+                goes_on,
+            }),
+            Move::DeviceGone => Some(Event::DeviceGone {
+                attempt: self.attempts.last()?.clone(),
             }),
             _ if self.unreported.is_empty() => None,
             Move::Lose(which) => Some(Event::LeaseLost {
@@ -301,6 +317,8 @@ impl Fleet {
                 "the run waits and nobody is told"
             );
         }
+        let has_failed = after.status() == Status::Failed && before.status() != Status::Failed;
+        assert_eq!(commands.contains(&Command::NotifyFailure), has_failed);
         if before.status() == Status::NeedsInput && before.reason() != after.reason() {
             assert_eq!(
                 commands.first(),

@@ -7,6 +7,7 @@ use connect_protocol::{Outcome, Reason, ReasonCode, StopReached};
 use super::{design, finish, start};
 use crate::engine::{Command, Event, Finish, Folder, Inputs, Run};
 
+mod devices;
 mod holds;
 mod moves;
 
