@@ -21,6 +21,7 @@ pub mod net;
 mod outbox;
 mod questions;
 mod reasons;
+mod release;
 mod repo;
 pub mod sandbox;
 mod sdd;

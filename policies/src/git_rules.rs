@@ -87,7 +87,7 @@ pub struct GitRules {
     pub protected_paths: Vec<PathPattern>,
     /// Paths where a phase may add private keys and tokens as test data. Never a configured secret.
     pub secret_fixtures: Vec<PathPattern>,
-    /// Leaves `[skip ci]` out of commit messages.
+    /// Pushes no commit that holds CI, so that CI runs at once.
     pub run_ci: bool,
     /// Branches on which a `setup` command may run, beside the default branch.
     pub setup_bases: Vec<BranchName>,

@@ -79,6 +79,7 @@ pub(super) fn before_push(
     attempt: &AttemptContext<'_>,
     results: &mut Results,
     commit: &Oid,
+    ci_held: bool,
     outcome: Outcome,
 ) -> Result<(), StateError> {
     // Now, so that a result which is recovered after a crash has it too.
@@ -88,6 +89,7 @@ pub(super) fn before_push(
     draft.result.outcome = outcome;
     draft.result.reason = None;
     draft.result.commit = Some(commit.to_string());
+    draft.result.ci_held = ci_held;
     Ok(attempt.journal.save_draft(&draft)?)
 }
 
@@ -111,6 +113,7 @@ pub(crate) fn conclude_draft(
             artefacts.list.push(artefact);
         }
     }
+    result.ci_held &= matches!(fate, Fate::Landed);
     let ending = match fate {
         Fate::Landed => Ok(result.outcome),
         Fate::NotPushed => {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use connect_policy::{BranchName, Id, ModelRef, Phase, RepoUrl, Usd};
+use connect_protocol::forge::Person;
 use connect_protocol::work::Delivery;
 use tokio::sync::watch;
 
@@ -32,6 +33,8 @@ pub(crate) struct AttemptRequest {
     pub budget_cap: Option<Usd>,
     /// What a pull request should say.
     pub delivery: Option<Delivery>,
+    /// The people whom the commit credits.
+    pub asked_by: Vec<Person>,
     /// `None` when nobody else could be given the same work.
     pub lease: Option<watch::Receiver<LeaseState>>,
     /// The machine's policies, where they can be reloaded while the attempt runs.
@@ -84,6 +87,7 @@ impl AttemptRequest {
             must_contain: None,
             budget_cap: None,
             delivery: None,
+            asked_by: Vec::new(),
             lease: None,
             reloads: None,
             shell: None,

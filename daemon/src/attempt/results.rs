@@ -21,6 +21,8 @@ pub(super) struct Results {
     pub(super) nothing_changed: bool,
     pub(super) stop_points: Vec<StopReached>,
     pub(super) commit: Option<String>,
+    /// Whether a hold was pushed after `commit`.
+    pub(super) ci_held: bool,
     /// A commit that a server has, and has not answered about.
     pub(super) unconfirmed_commit: Option<String>,
     pub(super) pull_request: Option<String>,
@@ -48,6 +50,7 @@ impl Results {
             nothing_changed: false,
             stop_points: Vec::new(),
             commit: None,
+            ci_held: false,
             unconfirmed_commit: None,
             pull_request: None,
             sub_agents: Vec::new(),
@@ -114,6 +117,7 @@ impl Results {
         result.nothing_changed = self.nothing_changed;
         result.stop_points.clone_from(&self.stop_points);
         result.commit.clone_from(&self.commit);
+        result.ci_held = self.ci_held;
         result
             .unconfirmed_commit
             .clone_from(&self.unconfirmed_commit);

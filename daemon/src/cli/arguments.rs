@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::{
-    do_task, doctor, image, init, model, pair, policy, run, serve, shell, status, transcript,
+    do_task, doctor, image, init, model, pair, policy, release, run, serve, shell, status,
+    transcript,
 };
 
 /// Runs each phase of a coding agent's work in a fresh, confined container.
@@ -29,6 +30,8 @@ pub(super) enum Command {
     Run(run::Arguments),
     /// Open a shell in a phase's sandbox; nothing is published
     Shell(shell::Arguments),
+    /// Let the forge's CI run on a branch that an agent has pushed
+    Release(release::Arguments),
     /// Pair this machine with an orchestrator
     Pair(pair::Arguments),
     /// Forget the pairing

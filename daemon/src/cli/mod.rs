@@ -11,10 +11,12 @@ mod logging;
 mod manuals;
 mod model;
 mod output;
+mod own_command;
 mod owner;
 mod pair;
 mod policy;
 mod questions;
+mod release;
 mod report;
 mod run;
 mod serve;
@@ -75,10 +77,11 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
     let config = Config::load(cli.config.as_deref());
     match cli.command {
         // It reports a bad configuration as a result of its own.
-        Command::Run(arguments) => run::run(config, arguments).await,
+        Command::Run(arguments) => run::run(config, cli.config.as_deref(), arguments).await,
         Command::Shell(arguments) => shell::run(config, arguments).await,
         Command::Do(arguments) => do_task::run(config, cli.config.as_deref(), arguments).await,
         Command::Init(arguments) => init::run(cli.config.as_deref(), arguments).await,
+        Command::Release(arguments) => release::run(config?, arguments).await,
         Command::Pair(arguments) => pair::run(config?, arguments).await,
         Command::Unpair => pair::unpair(owner::act_as(config?)?).await,
         Command::Serve(arguments) => serve::run(config?, arguments).await,

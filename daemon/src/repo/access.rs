@@ -64,12 +64,17 @@ impl Access {
     }
 
     /// Returns the variables to run git with. They hold the settings too.
-    pub(super) fn environment(&self) -> Vec<(OsString, OsString)> {
+    pub(super) async fn environment(&self) -> Vec<(OsString, OsString)> {
         let mut variables = self.variables.clone();
         for (name, value) in config_variables(&self.settings) {
             variables.push((name.into(), value.into()));
         }
         variables
+    }
+
+    /// Returns what to do about a refused login, if that was up to a GitHub App.
+    pub(super) fn fix_for_app(&self) -> Option<String> {
+        None
     }
 
     fn set_variable(&mut self, name: &str, value: &str) {

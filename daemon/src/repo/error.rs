@@ -54,7 +54,7 @@ pub enum Error {
         action: RemoteAction,
         repository: String,
         complaint: Complaint,
-        fix: &'static str,
+        fix: String,
     },
     #[error("{repository} has no {lack}")]
     NoBase { repository: String, lack: Lack },
@@ -174,6 +174,10 @@ pub enum RemoteAction {
     TransferLargeFiles,
     #[error("push to")]
     Push,
+    #[error("replace the commit that holds CI on")]
+    ReplaceHold,
+    #[error("drop the commit that holds CI on")]
+    DropHold,
 }
 
 /// What a remote lacks that has no commit to start from.
@@ -228,6 +232,15 @@ impl Error {
             Self::Git { complaint, .. } | Self::Remote { complaint, .. } => complaint.is_full_disk,
             Self::SshFile { cause, .. } => cause.is_full_disk(),
             Self::Unconfirmed(push) => push.is_full_disk,
+            _ => false,
+        }
+    }
+
+    /// Returns whether the policy or the remote's rules forbid it, so that another try would fail too.
+    pub(crate) fn is_forbidden(&self) -> bool {
+        match self {
+            Self::Refused(_) | Self::BranchIsAlias(_) => true,
+            Self::Remote { complaint, .. } => complaint.is_rejection && !complaint.is_full_disk,
             _ => false,
         }
     }

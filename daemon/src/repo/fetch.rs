@@ -7,6 +7,7 @@ use connect_policy::{BranchName, RunBranch};
 use super::context::RepoContext;
 use super::error::{Error, Lack};
 use super::git::{Oid, branch_ref};
+use super::hold::commit::Hold;
 use super::listing::Listing;
 use super::local::repository::LocalRepo;
 use super::mirror::wanted::Wanted;
@@ -36,8 +37,7 @@ impl Repo {
             let lack = Some(Lack::Branch(base));
             return Err(explain_missing_base(context, remote, lack).await);
         };
-        let wanted = Wanted::branch(&base, listed_tip, &listing);
-        let source = Source::open(context, remote, &wanted).await?;
+        let source = open_base(context, remote, &base, listed_tip, &listing).await?;
         Ok(Self::new(source, base, branch, listing))
     }
 
@@ -55,6 +55,7 @@ impl Repo {
             source,
             branch: branch.clone(),
             tip: listing.tip(branch.name()).cloned(),
+            hold: None,
             unpushed: None,
             listing: Arc::new(listing),
             stand_in: None,
@@ -68,12 +69,14 @@ impl Repo {
 
     /// Fetches the run's branch. Its objects stay out of the mirror, which other runs read.
     pub(crate) async fn fetch(&mut self) -> Result<(), Error> {
-        if *self.start() == self.base_tip {
+        if self.hold.is_none() && *self.start() == self.base_tip {
             return Ok(());
         }
         let source = &self.source;
         let fetching = source.remote.fetch_branch(&source.git, self.branch.name());
-        self.tip = Some(source.within_disk_floor(fetching).await?);
+        let tip = source.within_disk_floor(fetching).await?;
+        self.hold = Hold::at(&source.git, &tip).await?;
+        self.tip = Some(self.hold.as_ref().map_or(tip, |hold| hold.work.clone()));
         Ok(())
     }
 
@@ -114,6 +117,26 @@ impl Repo {
         }
         Err(Error::BranchRewritten { branch, commit })
     }
+}
+
+/// Fetches the branch `base`, which is at `tip`. Of another run's branch, it leaves out the hold.
+pub(super) async fn open_base(
+    context: RepoContext<'_>,
+    remote: Remote,
+    base: &BranchName,
+    tip: &Oid,
+    listing: &Listing,
+) -> Result<Source, Error> {
+    let source = Source::open(context, remote, &Wanted::branch(base, tip, listing)).await?;
+    let prefix = context.policy.git.branch_prefix.as_str();
+    if !base.as_str().starts_with(prefix) {
+        return Ok(source);
+    }
+    let Some(hold) = Hold::at(&source.git, source.mirror.tip()).await? else {
+        return Ok(source);
+    };
+    let wanted = Wanted::commit(&hold.work, listing);
+    Box::pin(Source::open(context, source.remote.clone(), &wanted)).await
 }
 
 /// Lists the run's branch and `others`, and fails unless the run's branch is one of its own.

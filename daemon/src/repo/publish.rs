@@ -1,56 +1,65 @@
-//! Makes the attempt's one commit, and pushes it to the run's branch.
+//! Makes the attempt's one commit and its hold, and pushes them to the run's branch.
 
 use connect_protocol::Reason;
 
-use super::access::private_copy;
 use super::changes::Changes;
 use super::context::RepoContext;
 use super::error::Error;
-use super::git::{Oid, config_variables};
+use super::git::Oid;
+use super::hold::message;
 use super::lfs;
 use super::remote::push::Push;
 use super::state::Repo;
 
+/// What an attempt pushes.
+pub(crate) struct Commits {
+    pub(crate) work: Oid,
+    /// The empty commit after it that holds the forge's CI.
+    pub(crate) hold: Option<Oid>,
+}
+
 impl Repo {
-    /// Makes a commit of `changes`, signed if the machine has a key. In a merge, the base is its second parent.
+    /// Makes a commit of `changes`. In a merge, the base is its second parent.
+    ///
+    /// It gets a hold, unless the policy lets CI run or the repository is local and so has none.
     pub(crate) async fn commit(
         &self,
         context: RepoContext<'_>,
         changes: &Changes,
         message: &str,
-    ) -> Result<Oid, Error> {
-        let committer = &context.config.git;
-        let mut git = self
-            .source
-            .git
-            .by(&committer.author_name, &committer.author_email);
-        let mut arguments = vec!["commit-tree", "-p", self.start().as_str()];
+    ) -> Result<Commits, Error> {
+        let source = &self.source;
+        let tree = changes.tree().as_str();
+        let mut parents = vec![self.start()];
         if self.merge.is_some() {
-            arguments.extend(["-p", self.base_tip.as_str()]);
+            parents.push(&self.base_tip);
+        }
+        let work = source.commit_tree(context, tree, &parents, message).await?;
+        if context.policy.git.run_ci || context.repository.is_local() {
+            return Ok(Commits { work, hold: None });
         }
 
-        let signer;
-        if let Some(key) = &committer.signing_key_file {
-            git = git.with(config_variables(&[("gpg.format", "ssh")]));
-            signer = format!("-S{}", private_copy(key, context)?.display());
-            arguments.push(&signer);
-        } else if let Some(home) = &committer.gnupg_home {
-            git = git.with([("GNUPGHOME", home)]);
-            signer = format!("-S<{}>", committer.author_email);
-            arguments.push(&signer);
-        }
-        arguments.push(changes.tree().as_str());
-        Oid::parse(git.feed(&arguments, message.as_bytes()).await?)
+        let merge_base = match self.merge {
+            Some(_) => self.base_tip.clone(),
+            None => self.fork_point().await,
+        };
+        let message = message::of_hold(merge_base.as_str());
+        let hold = Some(
+            source
+                .commit_tree(context, tree, &[&work], &message)
+                .await?,
+        );
+        Ok(Commits { work, hold })
     }
 
-    /// Pushes `commit`, and succeeds exactly if it lands on the run's branch.
+    /// Pushes `commits`, and succeeds exactly if they land on the run's branch. They replace its last hold.
     ///
-    /// It fails with [`Error::BranchMoved`] if the branch is not where the attempt found it.
+    /// It fails with [`Error::BranchMoved`] if the branch's work commit is not the one that the attempt found.
     /// To cut it short, let `end` finish; do not drop the future.
     pub(crate) async fn push(
         &self,
         changes: &Changes,
-        commit: &Oid,
+        commits: &Commits,
         end: impl Future<Output = Reason>,
     ) -> Result<(), Error> {
         let mut end = std::pin::pin!(end);
@@ -59,12 +68,15 @@ impl Repo {
             reason = &mut end => return Err(Error::NotPushed(reason)),
             uploaded = Box::pin(lfs::upload(&self.source, &changes.large_files)) => uploaded?,
         }
+        let old_hold = self.hold.as_ref().map(|hold| &hold.id);
         let push = Push {
             remote: &self.source.remote,
             git: &self.source.git,
             branch: self.branch.name(),
-            tip: self.tip.as_ref(),
-            commit,
+            tip: old_hold.or(self.tip.as_ref()).cloned(),
+            old_work: self.tip.as_ref(),
+            commit: &commits.work,
+            hold: commits.hold.as_ref(),
         };
         Box::pin(push.run(end)).await
     }

@@ -9,8 +9,9 @@ use connect_policy::{BranchName, PathSet, RunBranch};
 
 use super::context::RepoContext;
 use super::error::{Error, Lack};
-use super::fetch::{explain_missing_base, list_for_run};
+use super::fetch::{explain_missing_base, list_for_run, open_base};
 use super::git::{Oid, branch_ref};
+use super::hold::commit::work_at;
 use super::listing::Listing;
 use super::local::repository::LocalRepo;
 use super::local::snapshot::Snapshot;
@@ -99,8 +100,7 @@ impl Repo {
         };
         if let Some(name) = base.branch {
             branch.apart_from(&name)?;
-            let wanted = Wanted::branch(&name, &base.commit, &listing);
-            let source = Source::open(context, remote, &wanted).await?;
+            let source = open_base(context, remote, &name, &base.commit, &listing).await?;
             return Ok(Self::new(source, name, branch, listing));
         }
 
@@ -145,7 +145,8 @@ impl Repo {
         };
         let source = &self.source;
         let fetching = source.remote.fetch_commit(&source.git, &name);
-        self.unpushed = Some(source.within_disk_floor(fetching).await?);
+        let fetched = source.within_disk_floor(fetching).await?;
+        self.unpushed = Some(work_at(&source.git, fetched).await?);
         Ok(())
     }
 

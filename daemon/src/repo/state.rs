@@ -9,6 +9,8 @@
 //! content    the merge of the base into that, if there is one; changes are measured from it
 //! laid_out   that with an earlier attempt's patch, if one is resumed; the phase gets its files
 //! ```
+//!
+//! None of them is a hold: the tip of a held branch is taken to be its work commit.
 
 use std::sync::Arc;
 
@@ -17,6 +19,7 @@ use connect_policy::{BranchName, RunBranch};
 use super::context::RepoContext;
 use super::error::Error;
 use super::git::Oid;
+use super::hold::commit::Hold;
 use super::listing::Listing;
 use super::local::stand_in::ClosedBranch;
 use super::merge::state::{Merge, MergeOutcome};
@@ -36,8 +39,10 @@ pub(crate) struct Repo {
     pub(super) stand_in: Option<ClosedBranch>,
     pub(super) submodules: Submodules,
     pub(super) branch: RunBranch,
-    /// Where the run's branch was when the attempt began; `None` if it did not exist.
+    /// The work commit of the run's branch when the attempt began; `None` if there was no such branch.
     pub(super) tip: Option<Oid>,
+    /// The commit after `tip` that held the forge's CI then.
+    pub(super) hold: Option<Hold>,
     /// A commit that the attempt starts from and the run's branch lacks. It descends from `tip`, if there is one.
     pub(super) unpushed: Option<Oid>,
     /// The merge of the base that is under way.
@@ -64,6 +69,11 @@ impl Repo {
     /// Returns whether the remote had the run's branch when the attempt began.
     pub(crate) fn is_branch_on_remote(&self) -> bool {
         self.tip.is_some()
+    }
+
+    /// Returns whether the run's branch had a hold at its tip when the attempt began.
+    pub(crate) fn is_held(&self) -> bool {
+        self.hold.is_some()
     }
 
     /// Returns whether the phase starts from an earlier attempt's patch.

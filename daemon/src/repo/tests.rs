@@ -132,9 +132,9 @@ impl World {
     /// Commits and pushes `files`.
     async fn publish(&self, repo: &Repo, files: &[(&str, &str)]) -> Result<Oid, Error> {
         let changes = self.changes(repo, files).await;
-        let commit = repo.commit(self.context(), &changes, "Work").await?;
-        repo.push(&changes, &commit, pending()).await?;
-        Ok(commit)
+        let commits = repo.commit(self.context(), &changes, "Work").await?;
+        repo.push(&changes, &commits, pending()).await?;
+        Ok(commits.work)
     }
 
     /// Returns the patch that an attempt hands on if it does not push `files`.

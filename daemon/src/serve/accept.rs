@@ -115,6 +115,7 @@ fn admit(policies: &Policies, assignment: Assignment) -> Result<AttemptRequest, 
         must_contain: assignment.must_contain,
         budget_cap,
         delivery: assignment.delivery,
+        asked_by: assignment.asked_by,
         ..AttemptRequest::new(assignment.run, phase, assignment.repository)
     })
 }

@@ -33,25 +33,28 @@ pub(super) async fn commit_and_push(
     let time = Span(resolved.grant().limits.timeout.0.max(LEAST_TIME));
 
     // Signing runs a program that can hang.
-    let commit = tokio::select! {
+    let commits = tokio::select! {
         biased;
         reason = end_of("making the commit", time, events) => return Err(reason),
-        commit = repo.commit(resolved.admitted.repo_context(attempt), changes, message) => commit?,
+        commits = repo.commit(resolved.admitted.repo_context(attempt), changes, message) => commits?,
     };
+    let commit = &commits.work;
+    let ci_held = commits.hold.is_some();
 
     // No clock runs while this waits for the orchestrator.
     let asking = async { Ok::<_, Reason>(attempt.request.may_push().await) };
     if !events.unless_ended(asking).await? {
         return Err(Error::LeaseRanOut.into());
     }
-    report::before_push(attempt, results, &commit, outcome)?;
+    report::before_push(attempt, results, commit, ci_held, outcome)?;
 
     let error = match repo
-        .push(changes, &commit, end_of("the push", time, events))
+        .push(changes, &commits, end_of("the push", time, events))
         .await
     {
         Ok(()) => {
             results.commit = Some(commit.to_string());
+            results.ci_held = ci_held;
             return Ok(());
         }
         Err(error) => error,
@@ -59,8 +62,9 @@ pub(super) async fn commit_and_push(
     if matches!(error, repo::Error::Unconfirmed(_)) {
         results.unconfirmed_commit = Some(commit.to_string());
     }
+    let is_hold_kept = error.is_forbidden() && repo.is_held();
     let cause = Reason::from(error);
-    if cause.code != ReasonCode::Conflict {
+    if cause.code != ReasonCode::Conflict && !is_hold_kept {
         return Err(cause);
     }
     let fix = format!(

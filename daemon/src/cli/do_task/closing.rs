@@ -44,6 +44,7 @@ impl Ending {
         let mut changed_files = Some(Vec::new());
         if let Some(pushed) = &progress.pushed {
             result.commit = Some(pushed.commit.to_string());
+            result.ci_held = pushed.ci_held;
             result.branch = Some(pushed.branch.clone());
             result.nothing_changed = false;
             let files = pushed.files.as_ref();
@@ -79,6 +80,9 @@ impl Ending {
             if is_work_there && let (Some(from), Some(pushed)) = (&progress.from, &progress.pushed)
             {
                 offers.extend(commands::for_work(task, from, pushed).await);
+                if pushed.ci_held {
+                    offers.push(commands::for_release(task, pushed, settings));
+                }
             }
         }
         offers.extend(self.way_on(task, settings));

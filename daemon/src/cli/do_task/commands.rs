@@ -5,6 +5,9 @@ use std::path::Path;
 use connect_policy::Id;
 
 use super::task::{Pushed, Task};
+use crate::cli::own_command::own_command;
+use crate::cli::release;
+use crate::release::Request;
 use crate::repo::{LocalRepo, Oid};
 use crate::shell_word::shell_word;
 
@@ -61,26 +64,14 @@ pub(super) fn for_transcript(id: &Id, settings: Option<&Path>) -> Offer {
     ("See how it went", command)
 }
 
-/// Returns the words that start this program with the same settings.
-fn own_command(settings: Option<&Path>) -> String {
-    let program = shell_word(&own_name());
-    match settings {
-        Some(settings) => format!(
-            "{program} --config {}",
-            shell_word(&settings.to_string_lossy())
-        ),
-        None => program,
-    }
-}
-
-/// Returns the name by which a shell finds this program from any folder.
-fn own_name() -> String {
-    let called = std::env::args_os().next().unwrap_or_default();
-    let called = called.to_string_lossy();
-    if called.contains('/')
-        && let Ok(path) = std::path::absolute(called.as_ref())
-    {
-        return path.to_string_lossy().into_owned();
-    }
-    called.into_owned()
+/// Returns the command that lets the forge's CI run on the agent's work.
+pub(super) fn for_release(task: &Task, pushed: &Pushed, settings: Option<&Path>) -> Offer {
+    let request = Request {
+        repository: &task.repository,
+        listed: false,
+        branch: &pushed.branch,
+        commit: Some(pushed.commit.as_str()),
+    };
+    let command = release::command(&request, settings, task.policy.as_deref());
+    (release::PURPOSE, command)
 }

@@ -56,6 +56,9 @@ pub(super) struct Progress {
 pub(super) struct Pushed {
     pub(super) branch: BranchName,
     pub(super) commit: Oid,
+    /// Whether a hold after it keeps the forge's CI back.
+    #[serde(default)]
+    pub(super) ci_held: bool,
     /// The files that differ from [`Progress::from`], each with git's letter for how. `None` if unknown.
     pub(super) files: Option<Vec<(char, String)>>,
 }
@@ -101,6 +104,7 @@ impl Task {
             self.progress.pushed = Some(Pushed {
                 branch,
                 commit,
+                ci_held: result.ci_held,
                 files: None,
             });
         }

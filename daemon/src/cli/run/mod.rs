@@ -9,16 +9,20 @@ pub(super) mod request;
 pub(super) mod signals;
 pub(super) mod steps;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use connect_protocol::{RESUME_PATCH, RESUME_STATE, ReasonCode};
 
 pub(super) use self::arguments::Arguments;
+use crate::cli::release;
 use crate::config::{Config, FileError};
+use crate::release::Request;
 
-/// Prepares the attempt, runs it, and reports how it ended.
+/// Prepares the attempt, runs it, and reports how it ended. `settings` is the value of `--config`.
 pub(super) async fn run(
     config: Result<Config, FileError>,
+    settings: Option<&Path>,
     arguments: Arguments,
 ) -> anyhow::Result<ExitCode> {
     let options = &arguments.options;
@@ -48,6 +52,17 @@ pub(super) async fn run(
     }
     if options.json {
         steps::print_json(result);
+    } else if let Some(branch) = &result.branch
+        && result.ci_held
+    {
+        let request = Request {
+            repository: &prepared.request.repository,
+            listed: false,
+            branch,
+            commit: result.commit.as_deref(),
+        };
+        let command = release::command(&request, settings, options.policy.as_deref());
+        eprintln!("{}:\n  {command}", release::PURPOSE);
     }
     steps::clean_up(prepared, saved).await?;
     Ok(steps::exit_code(&finished))

@@ -181,6 +181,17 @@ pub(crate) fn hit_memory_limit(output: &Output) -> bool {
     !output.status.success() && signs.iter().any(|sign| stderr.contains(sign))
 }
 
+/// Returns the target of a redirect, from the output of a git that ran with `GIT_TRACE_CURL`.
+pub(crate) fn location_in(output: &Output) -> Option<String> {
+    let trace = String::from_utf8_lossy(&output.stderr);
+    trace.lines().find_map(|line| {
+        let (_, header) = line.split_once("<= Recv header: ")?;
+        let (name, value) = header.split_once(':')?;
+        let is_location = name.eq_ignore_ascii_case("location");
+        is_location.then(|| value.trim().to_owned())
+    })
+}
+
 /// Returns the first lines that say what went wrong, or else the very first line and the exit status.
 fn summary(output: &Output) -> String {
     let stderr = String::from_utf8_lossy(&output.stderr);

@@ -5,16 +5,18 @@ use std::process::{Command, Output};
 use std::time::Duration;
 
 use connect_policy::{BranchName, BranchPrefix, RepoUrl};
+use tokio::time::timeout;
 
 use super::fault::RemoteFault;
 use crate::repo::access::Access;
 use crate::repo::context::RepoContext;
 use crate::repo::error::{Error, RemoteAction};
-use crate::repo::git::complaint::{Complaint, Problem};
+use crate::repo::git::complaint::{Complaint, Problem, location_in};
 use crate::repo::git::{self, Git, Oid, branch_ref};
 use crate::repo::listing::Listing;
 
 const LISTING_DEADLINE: Duration = Duration::from_secs(120);
+const REDIRECT_DEADLINE: Duration = Duration::from_secs(15);
 const TRANSFER_DEADLINE: Duration = Duration::from_secs(2 * 3600);
 
 /// The pattern that has [`Remote::list`] list every branch.
@@ -64,7 +66,9 @@ impl Remote {
                 Err(complaint) if complaint.is_moved && !self.address.ends_with(".git") => {
                     self.address += ".git";
                 }
-                Err(complaint) => return Err(self.failure(RemoteAction::List, complaint)),
+                Err(complaint) => {
+                    return Err(self.failure(&git, RemoteAction::List, complaint).await);
+                }
             }
         }
     }
@@ -109,7 +113,7 @@ impl Remote {
         arguments.extend(refspecs.iter().map(String::as_str));
         match self.call(into, &arguments, TRANSFER_DEADLINE).await? {
             Ok(_) => Ok(()),
-            Err(complaint) => Err(self.failure(RemoteAction::Fetch, complaint)),
+            Err(complaint) => Err(self.failure(into, RemoteAction::Fetch, complaint).await),
         }
     }
 
@@ -141,7 +145,9 @@ impl Remote {
         match remote.call(git, &arguments, TRANSFER_DEADLINE).await? {
             Ok(_) => Ok(()),
             Err(complaint) if complaint.is_unknown_command => Err(Error::GitLfsMissing),
-            Err(complaint) => Err(self.failure(RemoteAction::TransferLargeFiles, complaint)),
+            Err(complaint) => Err(self
+                .failure(git, RemoteAction::TransferLargeFiles, complaint)
+                .await),
         }
     }
 
@@ -155,8 +161,8 @@ impl Remote {
     }
 
     /// Builds a command that can reach the remote.
-    pub(super) fn command(&self, git: &Git, arguments: &[&str]) -> Command {
-        let mut command = git.with(self.access.environment()).command(arguments);
+    pub(super) async fn command(&self, git: &Git, arguments: &[&str]) -> Command {
+        let mut command = git.with(self.access.environment().await).command(arguments);
         if arguments[0] == "lfs" {
             // It finds the repository by its folder.
             // With this, it would read a local remote's settings from ours.
@@ -166,13 +172,45 @@ impl Remote {
     }
 
     /// Makes the error for a complaint, and records whether the remote was at fault.
-    pub(super) fn failure(&self, action: RemoteAction, complaint: Complaint) -> Error {
+    pub(super) async fn failure(
+        &self,
+        git: &Git,
+        action: RemoteAction,
+        complaint: Complaint,
+    ) -> Error {
+        let drops_hold = matches!(action, RemoteAction::ReplaceHold | RemoteAction::DropHold);
+        let fix = match complaint.problem {
+            Some(Problem::Rejected) if drops_hold => Some(format!(
+                "that is a force-push, so allow those on the remote for branches under {}",
+                self.prefix.as_str()
+            )),
+            Some(Problem::Redirect) => self.new_address(git).await.map(|address| {
+                format!("it has moved to {address}; use that address, in the policy too")
+            }),
+            Some(Problem::Credential) => self.access.fix_for_app(),
+            _ => None,
+        };
         self.fault.record(Error::Remote {
             action,
             repository: self.repository.to_string(),
-            fix: self.fix_for(complaint.problem),
+            fix: fix.unwrap_or_else(|| self.fix_for(complaint.problem).to_owned()),
             complaint,
         })
+    }
+
+    /// Asks a remote that redirects where the repository is now. git tells that only in its trace.
+    async fn new_address(&self, git: &Git) -> Option<RepoUrl> {
+        let git = git.with([("GIT_TRACE_CURL", "1"), ("GIT_TRACE_CURL_NO_DATA", "1")]);
+        let command = self
+            .command(&git, &["ls-remote", "--", &self.address])
+            .await;
+        let asking = Box::pin(git::output(command, &[]));
+        let output = timeout(REDIRECT_DEADLINE, asking).await.ok()?.ok()?;
+
+        let target = self.repository.url().join(&location_in(&output)?).ok()?;
+        // Any other target is no repository, but perhaps a page for signing in.
+        let (address, _query) = target.as_str().split_once("/info/refs")?;
+        address.parse().ok()
     }
 
     async fn call(
@@ -181,8 +219,8 @@ impl Remote {
         arguments: &[&str],
         deadline: Duration,
     ) -> Result<Answer, Error> {
-        let running = Box::pin(git::output(self.command(git, arguments), &[]));
-        let Ok(output) = tokio::time::timeout(deadline, running).await else {
+        let running = Box::pin(git::output(self.command(git, arguments).await, &[]));
+        let Ok(output) = timeout(deadline, running).await else {
             return Ok(Err(Complaint::of_silence(deadline)));
         };
         let answer = answer_in(&output?);

@@ -3,3 +3,4 @@
 pub(super) mod client;
 pub(super) mod fault;
 pub(super) mod push;
+mod swap;

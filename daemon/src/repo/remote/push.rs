@@ -1,12 +1,12 @@
-//! Pushes one commit, and learns whether it landed.
+//! Pushes one commit with its hold, and learns whether it landed.
 //!
 //! git's protocol cannot take a push back. A server that has the request may move the branch after the
 //! sender is gone, for instance once a slow hook ends. So a push that got no answer has one of three
 //! fates: the branch has the commit; it never will; or nobody knows yet, and the failure says that.
 
+use std::io;
 use std::path::PathBuf;
 use std::pin::{Pin, pin};
-use std::process::Command;
 use std::time::Duration;
 
 use connect_policy::BranchName;
@@ -18,7 +18,7 @@ use super::client::{Remote, answer_in};
 use crate::repo::error::{Error, RemoteAction, UnconfirmedPush};
 use crate::repo::git::complaint::Complaint;
 use crate::repo::git::{self, Git, Oid, branch_ref};
-use crate::repo::local::repository::LocalRepo;
+use crate::repo::hold::commit::work_at;
 use crate::store::blocking;
 
 /// Before the second and the third try.
@@ -30,34 +30,17 @@ const LAST_ANSWER: Duration = Duration::from_secs(10);
 /// Once the push is ended, the remote gets this long to show where the branch is.
 const LAST_LOOK: Duration = Duration::from_secs(15);
 
-/// With these, git's memory does not grow with the size of the files that it sends or receives.
-const LOW_MEMORY: [(&str, &str); 7] = [
-    ("core.bigFileThreshold", "8m"),
-    ("core.packedGitWindowSize", "8m"),
-    ("core.packedGitLimit", "32m"),
-    ("core.deltaBaseCacheLimit", "32m"),
-    ("pack.threads", "1"),
-    ("pack.windowMemory", "32m"),
-    ("pack.deltaCacheSize", "16m"),
-];
-
-/// With these, a push to a working copy adds a branch and its objects, and does nothing else there.
-const HANDS_OFF: [(&str, &str); 5] = [
-    ("core.hooksPath", "/dev/null"),
-    ("core.fsmonitor", "false"),
-    ("receive.denyCurrentBranch", "refuse"),
-    ("receive.autogc", "false"),
-    ("receive.updateServerInfo", "false"),
-];
-
-/// A compare-and-swap that moves `branch` from `tip`, or from not existing, to `commit`, which descends
-/// from `tip`.
+/// A compare-and-swap that moves `branch` from `tip`, or from not existing, to `commit` and its `hold`.
 pub(crate) struct Push<'a> {
     pub(crate) remote: &'a Remote,
     pub(crate) git: &'a Git,
     pub(crate) branch: &'a BranchName,
-    pub(crate) tip: Option<&'a Oid>,
+    /// Where the branch was last seen: at `old_work`, or at a hold on that.
+    pub(crate) tip: Option<Oid>,
+    /// The branch's work commit when the attempt began. `commit` descends from it.
+    pub(crate) old_work: Option<&'a Oid>,
     pub(crate) commit: &'a Oid,
+    pub(crate) hold: Option<&'a Oid>,
 }
 
 /// How one run of `git push` ended.
@@ -70,15 +53,17 @@ enum Try {
 /// Where the remote has the branch.
 enum Branch {
     HasCommit,
-    /// Where the attempt found it. Also when the remote does not say.
+    /// Where it was last seen. Also when the remote does not say.
     Unchanged,
+    /// At this tip, with the same work as before: a release has dropped or changed its hold.
+    Released(Oid),
     /// Somewhere else, so the remote would refuse the push even if it is still working on it.
     Moved,
 }
 
 impl Push<'_> {
     /// Pushes up to three times. Succeeds exactly if the commit is on the branch, even when `end` came first.
-    pub(crate) async fn run(&self, end: impl Future<Output = Reason>) -> Result<(), Error> {
+    pub(crate) async fn run(mut self, end: impl Future<Output = Reason>) -> Result<(), Error> {
         let mut end = pin!(end);
         let mut pauses = PAUSES.into_iter();
         // Whether a server has a request that it has not answered.
@@ -102,12 +87,18 @@ impl Push<'_> {
             match branch {
                 Branch::HasCommit => return Ok(()),
                 Branch::Moved => return Err(Error::BranchMoved(self.branch.clone())),
+                Branch::Released(tip) => {
+                    self.tip = Some(tip);
+                    // A request that expects the last tip cannot land any more.
+                    is_pending = false;
+                    continue;
+                }
                 Branch::Unchanged => {}
             }
 
             let pause = match pauses.next() {
                 Some(pause) if !complaint.is_refusal => pause,
-                _ => return Err(self.conclude_failed(complaint, is_pending)),
+                _ => return Err(self.conclude_failed(complaint, is_pending).await),
             };
             tokio::select! {
                 () = sleep(pause) => {}
@@ -118,8 +109,13 @@ impl Push<'_> {
     }
 
     /// Returns the error of a push whose last try has failed.
-    fn conclude_failed(&self, complaint: Complaint, is_pending: bool) -> Error {
-        let failure = self.remote.failure(RemoteAction::Push, complaint);
+    async fn conclude_failed(&self, complaint: Complaint, is_pending: bool) -> Error {
+        let action = if self.tip.as_ref() == self.old_work {
+            RemoteAction::Push
+        } else {
+            RemoteAction::ReplaceHold
+        };
+        let failure = self.remote.failure(self.git, action, complaint).await;
         if !is_pending {
             return failure;
         }
@@ -137,7 +133,7 @@ impl Push<'_> {
         }
         match timeout(LAST_LOOK, self.look()).await {
             Ok(Branch::HasCommit) => Ok(()),
-            Ok(Branch::Moved) => Err(Error::NotPushed(reason)),
+            Ok(Branch::Moved | Branch::Released(_)) => Err(Error::NotPushed(reason)),
             // A local repository's side of the push was among git's own processes, and has ended with them.
             Ok(Branch::Unchanged) if is_local => Err(Error::NotPushed(reason)),
             Ok(Branch::Unchanged) | Err(_) => {
@@ -146,8 +142,23 @@ impl Push<'_> {
         }
     }
 
-    async fn try_once(&self, end: Pin<&mut impl Future<Output = Reason>>) -> Result<Try, Error> {
+    async fn try_once(
+        &self,
+        mut end: Pin<&mut impl Future<Output = Reason>>,
+    ) -> Result<Try, Error> {
         fs::write(self.trace(), "")?;
+        let source = self.source()?;
+        // Building it can mean waiting for a forge's token.
+        let building = self
+            .remote
+            .push_command(self.git, self.branch, self.tip.as_ref(), &source);
+        let mut command = tokio::select! {
+            biased;
+            command = building => command,
+            reason = &mut end => return Ok(Try::Ended(reason)),
+        };
+        command.env("GIT_TRACE_PACKET", self.trace());
+
         let mut ended = None;
         let give_up = async {
             ended = Some(end.await);
@@ -155,7 +166,7 @@ impl Push<'_> {
                 sleep(LAST_ANSWER).await;
             }
         };
-        let output = git::output_until(self.command(), give_up).await?;
+        let output = git::output_until(command, give_up).await?;
         let answer = output.as_ref().map(answer_in);
 
         match (answer, ended) {
@@ -173,33 +184,21 @@ impl Push<'_> {
         }
     }
 
-    fn command(&self) -> Command {
-        let name = branch_ref(self.branch);
-        // An empty value demands that the branch does not exist.
-        let expected = self.tip.map_or("", Oid::as_str);
-        let lease = format!("--force-with-lease={name}:{expected}");
-        let mut arguments = vec!["push", "--porcelain", "--no-verify", &lease];
+    /// Returns the revision to push.
+    ///
+    /// It ends in the work commit's id, by which the next daemon knows a push that has survived a crash.
+    fn source(&self) -> io::Result<String> {
+        let Some(hold) = self.hold else {
+            return Ok(self.commit.to_string());
+        };
+        let name = format!("refs/hold-on-{}", self.commit);
+        fs::write(self.git.folder().join(&name), format!("{hold}\n"))?;
+        Ok(name)
+    }
 
-        let mut settings = LOW_MEMORY.to_vec();
-        if LocalRepo::working_copy(&self.remote.repository).is_some() {
-            settings.extend(HANDS_OFF);
-        }
-        let options: String = settings
-            .iter()
-            .map(|(key, value)| format!("-c {key}={value} "))
-            .collect();
-        let receiver = format!("--receive-pack=git {options}receive-pack");
-        if self.remote.repository.is_local() {
-            arguments.push(&receiver);
-        }
-        // After a crash, the next daemon knows a push that is still running by this argument.
-        let refspec = format!("{}:{name}", self.commit);
-        arguments.extend(["--", &self.remote.address, &refspec]);
-
-        let remote = self.remote.with_settings(&LOW_MEMORY);
-        let mut command = remote.command(self.git, &arguments);
-        command.env("GIT_TRACE_PACKET", self.trace());
-        command
+    /// Returns the branch's tip once the push has landed.
+    fn new_tip(&self) -> &Oid {
+        self.hold.unwrap_or(self.commit)
     }
 
     /// Returns the file in which git lists the packets of the last try. It lists each before it sends it.
@@ -213,7 +212,7 @@ impl Push<'_> {
             return false;
         }
         let trace = self.trace();
-        let commit = self.commit.clone();
+        let commit = self.new_tip().clone();
         blocking(move || match fs::read(trace) {
             Ok(packets) => String::from_utf8_lossy(&packets).contains(commit.as_str()),
             Err(_) => true,
@@ -230,18 +229,22 @@ impl Push<'_> {
         let asked = [branch_ref(self.branch)];
         let listing = remote.list(self.git.folder(), &asked).await?;
         match listing.tip(self.branch) {
-            now if now == self.tip => Ok(Branch::Unchanged),
-            None => Ok(Branch::Moved),
-            Some(now) if now == self.commit => Ok(Branch::HasCommit),
-            // Somebody may have pushed on top of the commit.
-            Some(_) => {
-                let now = self.remote.fetch_branch(self.git, self.branch).await?;
-                if self.git.is_ancestor(self.commit, &now).await? {
-                    Ok(Branch::HasCommit)
-                } else {
-                    Ok(Branch::Moved)
-                }
-            }
+            now if now == self.tip.as_ref() => return Ok(Branch::Unchanged),
+            None => return Ok(Branch::Moved),
+            Some(now) if now == self.new_tip() => return Ok(Branch::HasCommit),
+            Some(_) => {}
+        }
+
+        let now = self.remote.fetch_branch(self.git, self.branch).await?;
+        // Somebody may have pushed on top of the commit, or released it.
+        if self.git.is_ancestor(self.commit, &now).await? {
+            return Ok(Branch::HasCommit);
+        }
+        let work = work_at(self.git, now.clone()).await?;
+        if Some(&work) == self.old_work {
+            Ok(Branch::Released(now))
+        } else {
+            Ok(Branch::Moved)
         }
     }
 

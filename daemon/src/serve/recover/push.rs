@@ -104,10 +104,9 @@ async fn wait_for_git(commit: &str) {
     }
 }
 
-/// Finds a git that leads its process group and has `commit` in a refspec.
+/// Finds a git that leads its process group and has a refspec whose source ends in `commit`.
 fn find_pushing_git(commit: &str) -> Option<Pid> {
-    // The arguments in `cmdline` are separated by NUL.
-    let refspec = format!("\0{commit}:refs/heads/");
+    let refspec = format!("{commit}:refs/heads/");
     for entry in fs::read_dir("/proc").ok()?.flatten() {
         let Some(process) = process_id(&entry.file_name()) else {
             continue;
@@ -116,6 +115,7 @@ fn find_pushing_git(commit: &str) -> Option<Pid> {
             continue;
         };
         let arguments = String::from_utf8_lossy(&arguments);
+        // The arguments in `cmdline` are separated by NUL.
         let is_the_push = arguments.starts_with("git\0-C\0") && arguments.contains(&refspec);
         if is_the_push && getpgid(Some(process)) == Ok(process) {
             return Some(process);

@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 use regex_lite::{Captures, Regex};
 
 use super::plain::pattern;
+use crate::repo::hold::disarm_skip_markers;
 
 /// The end of an issue's or a pull request's URL on GitHub, Gitea, Forgejo or GitLab.
 const ISSUE_PATH: &str = r"(?i)/(issues?|pulls?|merge_requests|work_items|incident)/+(\d)";
@@ -16,7 +17,7 @@ const ISSUE_PATH: &str = r"(?i)/(issues?|pulls?|merge_requests|work_items|incide
 const TRACKER_KEY: &str = r"([A-Z][A-Z0-9_]+)-(\d+)";
 
 /// Each pattern, and what takes its place.
-const REPLACEMENTS: [(&str, &str); 7] = [
+const REPLACEMENTS: [(&str, &str); 6] = [
     // `#1`, `!1` and `owner/repo#1`.
     (r"([#!])(\d)", "$1 $2"),
     // `GH-1` and `GL-1`.
@@ -26,19 +27,14 @@ const REPLACEMENTS: [(&str, &str); 7] = [
     (r"(\B|_)@ ?", "$1@ "),
     // `&commat;`, which Markdown would turn into one of the signs above.
     (r"&(#?\w+;)", "& $1"),
-    // GitHub's `skip-checks: true`, and Azure's `***NO_CI***`.
-    (r"(?i)(skip)-(checks)", "$1 $2"),
-    (r"(?i)(\*no)_(ci)", "$1 $2"),
+    // GitLab's `[issue:1]`.
+    (r"(?i)\[((?:issue|work_item|epic):[^\[\]]*)\]", "($1)"),
 ];
 
 static RULES: LazyLock<[(Regex, &str); REPLACEMENTS.len()]> =
     LazyLock::new(|| REPLACEMENTS.map(|(from, to)| (pattern(from), to)));
 static ISSUE_URL: LazyLock<Regex> = LazyLock::new(|| pattern(ISSUE_PATH));
 static URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"://\S+"));
-static BRACKETS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[([^\[\]]*)\]"));
-/// What makes text in brackets a skip marker, such as `[no ci]`, or a reference, such as `[issue:1]`.
-static BRACKETED_ORDER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)skip|(?:\b|_|no)ci\b|^(?:issue|work_item|epic):"));
 static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(TRACKER_KEY));
 /// One of GitLab's closing words, and the list of keys and URLs after it.
 static CLOSING_LIST: LazyLock<Regex> = LazyLock::new(|| {
@@ -64,7 +60,7 @@ pub(super) fn phrases(text: &str) -> String {
         text = rule.replace_all(&text, *replacement).into_owned();
     }
     let text = URL.replace_all(&text, without_encoded_reference);
-    let text = BRACKETS.replace_all(&text, without_bracketed_order);
+    let text = disarm_skip_markers(&text);
     // Elsewhere such a key does nothing, and is more likely a name such as `UTF-8`.
     let break_keys = |list: &Captures<'_>| KEY.replace_all(&list[0], "$1 $2").into_owned();
     CLOSING_LIST.replace_all(&text, break_keys).into_owned()
@@ -90,13 +86,4 @@ fn without_encoded_reference(url: &Captures<'_>) -> String {
         return url.replace('%', "% ");
     }
     url.to_owned()
-}
-
-fn without_bracketed_order(brackets: &Captures<'_>) -> String {
-    // Some services fold case as Unicode does, so that `ſ` is an `s`.
-    let folded = brackets[1].to_uppercase().to_lowercase();
-    if BRACKETED_ORDER.is_match(&folded) {
-        return format!("({})", &brackets[1]);
-    }
-    brackets[0].to_owned()
 }

@@ -1,9 +1,10 @@
 //! Words the message of an attempt's commit, from the phase's summary.
 //!
 //! A forge acts on what a message says, and the summary is not trusted. So it is masked, made `plain`, split
-//! into a `subject` and a body, and passed through `disarm`. Only then are connectd's own marker and
-//! trailers added.
+//! into a `subject` and a body, and passed through `disarm`. Only then are connectd's own trailers added.
+//! No work commit has a skip marker, whatever the policy: a hold keeps CI back.
 
+mod credit;
 mod disarm;
 mod plain;
 mod subject;
@@ -17,7 +18,7 @@ use crate::attempt::context::AttemptContext;
 use crate::attempt::error::Error;
 use crate::journal::Printable;
 use crate::outbox::{Artefacts, SUMMARY};
-use crate::repo::LocalRepo;
+use crate::repo::hold::disarm_skip_markers;
 use crate::secrets;
 
 const DEFAULT_TITLE: &str = "update files";
@@ -60,21 +61,16 @@ pub(super) fn of_commit(
     let phase = &grant.phase;
     let Wording { subject, body } = word(phase.as_str(), &summary, task)?;
 
-    // A working copy has no CI to hold back, and its owner's merge would carry the marker to their branch.
-    let is_working_copy = LocalRepo::working_copy(&attempt.request.repository).is_some();
-    let skip = if grant.git.run_ci || is_working_copy {
-        ""
-    } else {
-        " [skip ci]"
-    };
     let run = &attempt.request.run;
     let id = attempt.journal.id();
     let model = attempt.request.phase.model.as_ref();
     let model = model.map_or("none".to_owned(), ToString::to_string);
+    let model = disarm_skip_markers(&model);
+    let credits = credit::trailers(&attempt.request.asked_by);
     let mut paragraphs = vec![
-        format!("{subject}{skip}"),
+        subject,
         body,
-        format!("Run: {run}\nPhase: {phase}\nAttempt: {id}\nModel: {model}\n"),
+        format!("Run: {run}\nPhase: {phase}\nAttempt: {id}\nModel: {model}\n{credits}"),
     ];
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     let message = paragraphs.join("\n\n");

@@ -7,6 +7,7 @@ use proptest::test_runner::RngSeed;
 use regex_lite::Regex;
 
 use super::{LONGEST_BODY, SHORTENED, SUMMARY, Source, TASK, Wording, word};
+use crate::repo::hold::is_hold;
 
 /// What has an effect somewhere, each with an example. They are written from the services' side, a little wide.
 const ORDERS: [(&str, &str); 13] = [
@@ -86,6 +87,7 @@ proptest! {
         let (subject, body) = worded(&summary.concat(), &task.concat());
         let message = format!("{subject}\n\n{body}");
         prop_assert_eq!(orders_in(&message), [""; 0], "{:?}", message);
+        prop_assert!(!is_hold(&message));
         prop_assert!(subject.starts_with("fix: ") && !subject.contains('\n'));
         prop_assert!(!message.contains(['\0', '\r', '\x1b']));
     }

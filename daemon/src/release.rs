@@ -1,0 +1,140 @@
+//! Lets the forge's CI run on a run's branch, for an orchestrator's errand and for `connectd release`.
+//!
+//! It drops the branch's hold, and then tells the forge. Both steps are safe to do twice.
+
+use connect_policy::{BranchName, Id, Policy, RepoUrl, RunBranch, Span};
+
+use crate::attempt::Machine;
+use crate::config::Policies;
+use crate::journal::Journal;
+use crate::repo::{self, MirrorsInUse, NotReleased, Oid, Released, Repo, RepoContext};
+use crate::store::{Scratch, StateError, blocking};
+
+/// How many digits of a commit's id name it.
+const ID_DIGITS: std::ops::RangeInclusive<usize> = 7..=64;
+
+/// The branch to release. Nothing in it has been admitted yet.
+pub(crate) struct Request<'a> {
+    pub repository: &'a RepoUrl,
+    /// Whether the policy must list the repository. Only an operator's own `--repo` need not be.
+    pub listed: bool,
+    pub branch: &'a BranchName,
+    /// The id of the work commit that the person saw, or its start. `None` is whichever the branch has.
+    pub commit: Option<&'a str>,
+}
+
+/// Why a release is not complete. Each message is one line, with the fix.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    /// Trying again will not help.
+    #[error("{0}")]
+    Refused(String),
+    /// It may work later, or on another device.
+    #[error("{why}")]
+    Failed {
+        why: String,
+        /// When the forge's rate limit ends, if that was the cause.
+        retry_after: Option<Span>,
+    },
+}
+
+/// Releases a branch. It succeeds also if there is no hold to drop.
+pub(crate) async fn release(
+    machine: &Machine,
+    policies: &Policies,
+    request: Request<'_>,
+) -> Result<Released, Error> {
+    let file = if request.listed {
+        // Another device's policy may list it.
+        policies.listing(request.repository).map_err(failed)?
+    } else {
+        policies.for_operator(request.repository).map_err(refused)?
+    };
+    let policy = &file.policy;
+    let id = format!("release-{:012x}", rand::random::<u64>() >> 16);
+    let id: Id = id.parse().expect("a word and digits are an id");
+    let branch = policy.git.admit_branch(Some(request.branch), &id);
+    let branch = branch.map_err(refused)?;
+    if request.commit.is_some_and(|commit| !is_id(commit)) {
+        return Err(refused(
+            "that is no commit's id; give at least its first 7 digits, in lower case",
+        ));
+    }
+
+    // A journal, because a sweep removes one that a crash leaves behind.
+    let state_dir = machine.config.state_dir.clone();
+    let journal = blocking(move || Journal::create(&state_dir, &id)).await;
+    let journal = journal.map_err(|error| failed(StateError(error)))?;
+    let dropped = Box::pin(drop_hold(machine, policy, &request, &branch, &journal)).await;
+    // If this fails, a sweep tries again.
+    let _ = blocking(move || journal.remove()).await;
+
+    let released = dropped.map_err(|cause| explain(cause, request.branch))?;
+    Ok(released)
+}
+
+async fn drop_hold(
+    machine: &Machine,
+    policy: &Policy,
+    request: &Request<'_>,
+    branch: &RunBranch,
+    journal: &Journal,
+) -> Result<Released, NotReleased> {
+    let scratch = Scratch::create(journal.folder().join("release")).map_err(repo::Error::from)?;
+    let context = RepoContext {
+        config: &machine.config,
+        net: &machine.net,
+        cache: &machine.cache,
+        scratch: &scratch,
+        mirrors: &MirrorsInUse::default(),
+        policy,
+        repository: request.repository,
+    };
+    // This refuses the default branch.
+    let mut repo = Repo::find(context, None, branch).await?;
+    repo.fetch().await?;
+    repo.release(context, request.commit).await
+}
+
+fn explain(cause: NotReleased, branch: &BranchName) -> Error {
+    match cause {
+        NotReleased::NoBranch => refused(format!(
+            "the repository has no branch {branch}; check the name, or restore it"
+        )),
+        NotReleased::MovedTo(commit) => refused(format!(
+            "{branch} has moved on to {:.12}; read that commit, and release CI again",
+            commit.as_str()
+        )),
+        NotReleased::BuiltOn(holds) => {
+            let holds: Vec<String> = holds.iter().map(Oid::to_string).collect();
+            refused(format!(
+                "{branch} has commits on top of one that holds CI, and a merge would carry that to the base; \
+                 drop it with `{}`, and release CI again",
+                holds.join(" ")
+            ))
+        }
+        NotReleased::Amended(commit) => refused(format!(
+            "{:.12} on {branch} has the message of a commit that holds CI, and changes of its own; \
+             give it another message, and release CI again",
+            commit.as_str()
+        )),
+        NotReleased::Git(error) if error.is_forbidden() => refused(error),
+        NotReleased::Git(error) => failed(error),
+    }
+}
+
+fn is_id(text: &str) -> bool {
+    let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    ID_DIGITS.contains(&text.len()) && text.bytes().all(is_digit)
+}
+
+fn refused(why: impl ToString) -> Error {
+    Error::Refused(why.to_string())
+}
+
+fn failed(why: impl ToString) -> Error {
+    Error::Failed {
+        why: why.to_string(),
+        retry_after: None,
+    }
+}
