@@ -10,6 +10,7 @@ pub mod config;
 mod context;
 mod deadline;
 pub mod devcontainer;
+mod disarm;
 mod egress;
 mod forge;
 mod harness;

@@ -26,9 +26,9 @@ pub(super) async fn deliver(
         let forge =
             Repository::open(&machine.config, &machine.net, &attempt.request.repository).await;
         let forge = forge.map_err(failed)?;
-        let tip = find_tip(attempt, admitted, &forge).await?;
+        find_tip(attempt, admitted, &forge).await?;
         let base = find_base(attempt, admitted.branch(), &forge).await?;
-        let address = open_pull_request(attempt, &forge, admitted.branch(), &base, &tip).await?;
+        let address = open_pull_request(attempt, &forge, admitted.branch(), &base).await?;
         attempt.draft.record_base(&base);
         Ok::<_, Reason>(address)
     };
@@ -85,7 +85,6 @@ async fn open_pull_request(
     forge: &Repository,
     branch: &RunBranch,
     base: &BranchName,
-    tip: &Tip,
 ) -> Result<String, Error> {
     let AttemptContext {
         request, events, ..
@@ -94,14 +93,8 @@ async fn open_pull_request(
         return Err(Error::LeaseEnded);
     }
     let delivery = request.delivery.as_ref();
-    let mut title = delivery
-        .map(|delivery| one_line(&delivery.title, 200))
-        .unwrap_or_default();
-    if title.is_empty() {
-        title = branch.name().to_string();
-    }
-    let is_ci_skipped = tip.message.contains("[skip ci]");
-    let body = page::pull_request(&request.run, delivery, branch, is_ci_skipped);
+    let title = page::title(delivery, branch);
+    let body = page::pull_request(&request.run, delivery);
     let pull_request = forge
         .deliver(branch, base, &title, &body)
         .await

@@ -5,7 +5,6 @@
 //! No work commit has a skip marker, whatever the policy: a hold keeps CI back.
 
 mod credit;
-mod disarm;
 mod plain;
 mod subject;
 #[cfg(test)]
@@ -16,6 +15,7 @@ use connect_protocol::inbox::TASK;
 
 use crate::attempt::context::AttemptContext;
 use crate::attempt::error::Error;
+use crate::disarm;
 use crate::journal::Printable;
 use crate::outbox::{Artefacts, SUMMARY};
 use crate::repo::hold::disarm_skip_markers;

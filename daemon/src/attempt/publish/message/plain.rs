@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use crate::disarm::pattern;
+
 /// The marks before a heading's text. git's editor would take the line for a comment.
 static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ {0,3}#{1,6}(?:\s+|$)"));
 /// A line across the page.
@@ -41,11 +43,6 @@ pub(super) fn text_of(markdown: &str) -> String {
         }
     }
     LABEL.replace(text.trim(), "").into_owned()
-}
-
-/// Compiles one of the patterns that are written in this folder.
-pub(super) fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
 }
 
 fn is_fence(line: &str) -> bool {

@@ -1,4 +1,5 @@
-//! Breaks up whatever git, a forge or a CI service would take as an order in a commit message.
+//! Breaks up whatever git, a forge or a CI service would take as an order in a commit message, a pull
+//! request or a comment.
 //!
 //! The words that close or reopen an issue can be configured, so it is the references that are broken, and
 //! with no reference no time is logged either. Most rules only add a space, so the text still reads as it did.
@@ -8,7 +9,6 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 use regex_lite::{Captures, Regex};
 
-use super::plain::pattern;
 use crate::repo::hold::disarm_skip_markers;
 
 /// The end of an issue's or a pull request's URL on GitHub, Gitea, Forgejo or GitLab.
@@ -54,7 +54,7 @@ static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
 const SPECIAL_STARTS: [&str; 5] = ["---", "diff -", "#", "/", "Index: "];
 
 /// Breaks up the references, mentions and skip markers in `text`. Its lines stay where they are.
-pub(super) fn phrases(text: &str) -> String {
+pub(crate) fn phrases(text: &str) -> String {
     let mut text = text.to_owned();
     for (rule, replacement) in RULES.iter() {
         text = rule.replace_all(&text, *replacement).into_owned();
@@ -67,7 +67,7 @@ pub(super) fn phrases(text: &str) -> String {
 }
 
 /// Rewrites the lines of a body that would be read as a trailer, a patch, a comment or a command.
-pub(super) fn line_starts(body: &str) -> String {
+pub(crate) fn line_starts(body: &str) -> String {
     let mut lines = Vec::new();
     for line in body.lines() {
         if SPECIAL_STARTS.iter().any(|start| line.starts_with(start)) {
@@ -86,4 +86,9 @@ fn without_encoded_reference(url: &Captures<'_>) -> String {
         return url.replace('%', "% ");
     }
     url.to_owned()
+}
+
+/// Compiles a pattern that is written in the source.
+pub(crate) fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
 }
