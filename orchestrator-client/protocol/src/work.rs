@@ -96,7 +96,17 @@ pub struct Assignment {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Delivery {
     pub title: String,
+    /// All of `changes` as one text, each under its phase's name.
     pub summary: String,
+    /// The summaries of the attempts that committed, oldest first. Markdown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+    /// The command phases that ran on the last commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<TestRun>,
+    /// What the latest reviewing phase found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
     pub cost_usd: Decimal,
     /// The issue that started the run, in the same repository.
     pub issue: Option<u64>,
@@ -104,6 +114,26 @@ pub struct Delivery {
     /// The number of the pull request that the branch already has. No other is opened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<u64>,
+}
+
+/// A command phase that ran on a pull request's last commit.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TestRun {
+    pub phase: String,
+    /// The phase's `run`, if that is one short line.
+    pub command: Option<String>,
+    pub passed: bool,
+}
+
+/// What an agent found when it reviewed a branch.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Review {
+    pub phase: String,
+    pub verdict: Option<String>,
+    /// The attempt's summary. Markdown.
+    pub findings: String,
+    /// Whether an attempt has committed since.
+    pub is_outdated: bool,
 }
 
 /// Hands an attempt back unstarted, for another device to take.

@@ -4,6 +4,7 @@
 
 mod build;
 mod check;
+mod description;
 mod inbox;
 mod lists;
 mod report;
