@@ -18,6 +18,7 @@ mod dispatch;
 mod engine;
 mod error;
 mod intake;
+mod markdown_bounds;
 mod notify;
 mod offload;
 mod pages;

@@ -2,19 +2,21 @@
 //!
 //! The parser builds a node of some hundred bytes for each piece of markup, and pads every row of a
 //! table to the width of its header. So a few kilobytes can ask for a million nodes, and these
-//! limits must hold before the parser sees the text. They are estimates that err on the high side,
-//! which is harmless: a text that they refuse is only shown as source.
+//! limits must hold before the parser sees the text. They are estimates that err on the high side.
+
+use comrak::arena_tree::NodeEdge;
+use comrak::nodes::Node;
 
 /// The deepest that quotes, lists and emphasis may nest.
-pub(super) const MAX_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 /// The most columns of a table. The time to write one row grows with the square of this.
 const MAX_COLUMNS: usize = 100;
 /// The most punctuation marks, lines and table cells together. Every node comes from one of them.
 const MAX_MARKUP: usize = 100_000;
 
-/// Why a text is not rendered.
+/// Why a text is not parsed.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Excess {
+pub(crate) enum Excess {
     #[error("it is nested more than {MAX_DEPTH} levels deep")]
     Depth,
     #[error("it has a table of more than {MAX_COLUMNS} columns")]
@@ -24,7 +26,7 @@ pub(super) enum Excess {
 }
 
 /// Returns the first limit that `text` may be over.
-pub(super) fn check(text: &str) -> Result<(), Excess> {
+pub(crate) fn check(text: &str) -> Result<(), Excess> {
     let mut markup = 0;
     // The width of the widest table that may be open.
     let mut columns = 0;
@@ -45,6 +47,19 @@ pub(super) fn check(text: &str) -> Result<(), Excess> {
         markup += 1 + columns + punctuation;
         if markup > MAX_MARKUP {
             return Err(Excess::Markup);
+        }
+    }
+    Ok(())
+}
+
+/// Checks the depth of the parsed tree. Emphasis and lists nest in ways that only the tree shows.
+pub(crate) fn check_depth(document: Node<'_>) -> Result<(), Excess> {
+    let mut depth = 0;
+    for edge in document.traverse() {
+        match edge {
+            NodeEdge::Start(_) if depth == MAX_DEPTH => return Err(Excess::Depth),
+            NodeEdge::Start(_) => depth += 1,
+            NodeEdge::End(_) => depth -= 1,
         }
     }
     Ok(())

@@ -5,6 +5,7 @@
 //! copied into the task.
 
 pub(crate) mod payload;
+pub(crate) mod visible;
 
 use connect_policy::{Id, RepoUrl};
 use connect_protocol::runs::NewRun;

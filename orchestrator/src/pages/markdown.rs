@@ -1,14 +1,11 @@
 //! Renders Markdown that an agent or an issue wrote. Its HTML stays text, and it loads nothing.
 
-mod bounds;
-
 use askama::Template;
-use comrak::arena_tree::NodeEdge;
-use comrak::nodes::{Node, NodeValue};
+use comrak::nodes::NodeValue;
 use comrak::{Arena, Options};
 
-use self::bounds::{Excess, MAX_DEPTH};
 use super::html::Html;
+use crate::markdown_bounds::{self, Excess};
 
 /// How many levels headings are moved down, so that they rank below the page's own.
 const HEADING_SHIFT: u8 = 3;
@@ -54,11 +51,11 @@ impl Series {
 }
 
 fn render_within_bounds(text: &str) -> Result<Html, Excess> {
-    bounds::check(text)?;
+    markdown_bounds::check(text)?;
     let options = options();
     let arena = Arena::new();
     let document = comrak::parse_document(&arena, text, &options);
-    check_depth(document)?;
+    markdown_bounds::check_depth(document)?;
     for node in document.descendants() {
         restrict(&mut node.data_mut().value);
     }
@@ -74,19 +71,6 @@ fn options() -> Options<'static> {
     options.extension.strikethrough = true;
     options.extension.tasklist = true;
     options
-}
-
-/// Checks the depth of the parsed tree. Emphasis and lists nest in ways that only the tree shows.
-fn check_depth(document: Node<'_>) -> Result<(), Excess> {
-    let mut depth = 0;
-    for edge in document.traverse() {
-        match edge {
-            NodeEdge::Start(_) if depth == MAX_DEPTH => return Err(Excess::Depth),
-            NodeEdge::Start(_) => depth += 1,
-            NodeEdge::End(_) => depth -= 1,
-        }
-    }
-    Ok(())
 }
 
 /// Rewrites a node so that it loads nothing, and cannot pass for a part of the page.
