@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use connect_protocol::forge::Person;
 use regex_lite::Regex;
 
-use super::plain::pattern;
+use crate::disarm::pattern;
 use crate::secrets;
 
 const MOST_PEOPLE: usize = 20;
