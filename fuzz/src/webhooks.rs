@@ -1,6 +1,6 @@
 //! Fuzzes the payloads of forges' webhooks.
 
-use connect_orchestrator::parsers::{EVENTS, ForgeEvent, Payload};
+use connect_orchestrator::parsers::{FORGES, ForgeEvent};
 use serde_json::{Value, json};
 
 use crate::target::Target;
@@ -10,51 +10,54 @@ pub(crate) const TARGET: Target = Target {
     name: "webhooks",
     check,
     seeds,
-    sources: &["orchestrator/src/intake/payload.rs", "fuzz/src/webhooks.rs"],
+    sources: &[
+        "orchestrator/src/intake/forges/payload.rs",
+        "orchestrator/src/intake/forges/gitea.rs",
+        "orchestrator/src/intake/forges/github.rs",
+        "fuzz/src/webhooks.rs",
+    ],
 };
 
 fn seeds() -> Vec<Vec<u8>> {
-    let pull_request = json!({"html_url": "https://a/b/pulls/1", "state": "open"});
+    let pull_request = json!({"number": 8, "title": "T", "user": {"login": "bot"}, "merged": true});
     let issue = json!({
-        "number": 7, "title": "T", "body": "B\0", "state": "open", "labels": [{"name": "Agent"}], "pull_request": pull_request,
+        "number": 7, "title": "T", "body": "B\0", "state": "open", "labels": [{"name": "Agent"}],
+        "updated_at": "2026-01-01T00:00:00+01:00",
     });
-    let remark = json!({"body": "Why?\0", "state": "commented", "path": "a.rs", "line": 3});
     let payloads = [
         json!({"action": "labeled", "issue": issue, "label": {"name": "Agent"}}),
         json!({"action": "label_updated", "issue": issue, "changes": {"added_labels": [{"name": "Agent"}]}}),
-        json!({"action": "created", "issue": issue, "comment": remark}),
-        json!({"action": "created", "pull_request": pull_request, "comment": remark}),
-        json!({"action": "submitted", "pull_request": pull_request, "review": remark}),
+        json!({"action": "created", "issue": issue, "comment": {"id": 1, "body": "/connect ci"}}),
+        json!({"action": "closed", "issue": issue, "pull_request": pull_request}),
+        json!({"action": "edited", "pull_request": pull_request, "changes": {"title": {"from": "WIP: T"}}}),
+        json!({"action": "submitted", "pull_request": pull_request, "review": {"state": "changes_requested"}}),
+        json!({"action": "completed", "check_run": {"head_sha": "a", "conclusion": "failure"}}),
+        json!({"sha": "a", "state": "failure", "ref": "refs/heads/main"}),
     ];
     let complete = |mut payload: Value| {
         payload["repository"] = json!({"clone_url": "https://a/b.git"});
-        payload["sender"] = json!({"login": "alice"});
+        payload["sender"] = json!({"login": "alice", "id": 1});
         payload.to_string().into_bytes()
     };
     payloads.map(complete).into()
 }
 
 fn check(input: &[u8]) -> bool {
-    let Ok(payload) = serde_json::from_slice::<Payload>(input) else {
-        return false;
-    };
-    let plain: Value = serde_json::from_slice(input).unwrap_or_default();
-    let mut starts_a_run = false;
-    for event in EVENTS {
-        // What is stored must have no NUL, which PostgreSQL refuses in text.
-        match payload.forge_event(event) {
-            Some(ForgeEvent::Labelled { issue, .. }) => {
-                assert!(*event == "issues" && plain["issue"]["state"] != "closed");
-                assert!(!issue.task().contains('\0'));
+    let mut has_event = false;
+    for forge in FORGES {
+        for name in forge.events {
+            let Ok(webhook) = (forge.parse)(name, input) else {
+                continue;
+            };
+            match &webhook.event {
+                // Nobody acts in another's name.
+                Some(ForgeEvent::Acted { activity, .. }) => assert_eq!(activity.by, webhook.sender),
+                Some(ForgeEvent::Labelled { .. }) => assert_eq!(*name, "issues"),
+                Some(_) => {}
+                None => continue,
             }
-            Some(ForgeEvent::Commented { pull_request, text }) => {
-                assert!(!text.trim().is_empty());
-                assert!(!text.contains('\0') && !pull_request.contains('\0'));
-                assert!(*event != "pull_request_review" || plain["review"]["state"] != "approved");
-            }
-            None => continue,
+            has_event = true;
         }
-        starts_a_run = true;
     }
-    starts_a_run
+    has_event
 }

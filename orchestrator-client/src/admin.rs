@@ -8,7 +8,7 @@ use connect_protocol::messages::{Message, NewMessage};
 use connect_protocol::pairing::{Decision, Device, DeviceChange, Enrolment, NewEnrolment};
 use connect_protocol::runs::{
     Control, DesignSource, DesignVersion, Environment, FollowUp, HistoryEntry, Page, Paging,
-    RunDetail, RunFilter, RunRequest, RunSummary,
+    ReleaseRequest, RunDetail, RunFilter, RunRequest, RunSummary,
 };
 use connect_protocol::work::{LOG_CHUNK, LogOffset};
 use reqwest::Method;
@@ -87,6 +87,12 @@ impl Client {
     pub async fn follow_up(&self, run: &Id, comment: String) -> Result<RunSummary, Error> {
         let path = format!("runs/{run}/follow-ups");
         self.post(&path, &FollowUp { comment }).await
+    }
+
+    /// Asks for the forge's CI to run on a run's branch. A device does that soon after.
+    pub async fn release(&self, run: &Id, commit: Option<String>) -> Result<RunSummary, Error> {
+        let path = format!("runs/{run}/release");
+        self.post(&path, &ReleaseRequest { commit }).await
     }
 
     /// Returns one page of the runs that match `filter`, the newest first.

@@ -22,6 +22,9 @@ pub(crate) enum Error {
     /// The request is valid, but not in the present state.
     #[error("{0}")]
     Conflict(String),
+    /// A request from a forge has been carried out before.
+    #[error("this is a redelivery")]
+    Redelivery,
     /// The request's body, or what it adds to, is over a limit.
     #[error("{0}")]
     TooLarge(String),

@@ -4,7 +4,7 @@
 //! Imports go one way:
 //!
 //! ```text
-//! cli → server → api → pages → steer → {dispatch, intake, assignment, notify} → app → {store, blobs} → engine
+//! cli → server → api → pages → {steer, errands} → {dispatch, intake, assignment, notify} → app → {store, blobs} → engine
 //! ```
 
 mod anonymous;
@@ -16,6 +16,7 @@ mod cli;
 mod config;
 mod dispatch;
 mod engine;
+mod errands;
 mod error;
 mod intake;
 mod markdown_bounds;
@@ -32,7 +33,7 @@ pub use self::cli::main;
 
 /// The parsers of hostile input, for the fuzz targets.
 pub mod parsers {
-    pub use crate::intake::payload::{EVENTS, ForgeEvent, Payload};
+    pub use crate::intake::forges::{FORGES, Forge, ForgeEvent, Webhook};
     pub use crate::pages::diff::render as render_diff;
     pub use crate::pages::markdown::render as render_markdown;
     pub use crate::text::log_text;

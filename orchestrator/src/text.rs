@@ -1,13 +1,17 @@
 //! Makes text from devices, agents and issues harmless to show, and parses values as people type them.
 
 use connect_policy::Usd;
+use connect_protocol::forge::PullRequestState;
 use connect_protocol::messages::RunMessage;
-use connect_protocol::runs::Status;
+use connect_protocol::runs::{RunSummary, Status};
+use connect_protocol::status::CiState;
 pub(crate) use connect_protocol::terminal::is_active;
 pub use connect_protocol::terminal::printable_prefix as log_text;
 use rust_decimal::Decimal;
 use serde::de::DeserializeOwned;
 
+/// How many characters of a commit's hash are shown.
+pub(crate) const SHORT_COMMIT: usize = 10;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Removes the characters that drive a terminal or reorder what a reader sees.
@@ -64,6 +68,24 @@ pub(crate) fn message_progress(message: &RunMessage, run: Status) -> String {
         None if run.has_ended() => "not read: the run ended first".to_owned(),
         None => "waiting for an agent".to_owned(),
     }
+}
+
+/// Says whether the forge's CI may run on a run's branch, if anything is known of that.
+pub(crate) fn describe_ci(run: &RunSummary) -> Option<String> {
+    let ci = run.ci.as_ref()?;
+    let commit = ci.commit.get(..SHORT_COMMIT).unwrap_or(&ci.commit);
+    let is_merged = run.pull_request_state == Some(PullRequestState::Merged);
+    let state = match ci.state {
+        CiState::Released => format!("may run on {commit}"),
+        _ if is_merged => "a hold was merged, so the base's CI may have been skipped".to_owned(),
+        _ if !ci.built_on.is_empty() => "held, and a person has built on the hold".to_owned(),
+        CiState::Held => format!("held at {commit}"),
+        CiState::Releasing => format!("being released at {commit}"),
+    };
+    Some(match &ci.problem {
+        Some(problem) => format!("{state}; {problem}"),
+        None => state,
+    })
 }
 
 /// Parses a status, role or state as a person types it, such as `Needs input`.

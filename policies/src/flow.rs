@@ -35,6 +35,17 @@ pub enum Trigger {
     Conflict,
 }
 
+impl Trigger {
+    /// Returns its name in a design.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ReviewComment => "review_comment",
+            Self::CheckFailed => "check_failed",
+            Self::Conflict => "conflict",
+        }
+    }
+}
+
 /// The value of `on_event`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(

@@ -88,6 +88,11 @@ impl RepoPattern {
         is_same_server(&self.url, url) && self.path.is_match(without_suffix(url.path()))
     }
 
+    /// Returns the host of the repositories that match.
+    pub fn host(&self) -> Option<&str> {
+        self.url.host_str()
+    }
+
     /// Tells whether some repository matches both patterns.
     pub fn overlaps(&self, other: &Self) -> bool {
         if self.url.scheme() == "file" {

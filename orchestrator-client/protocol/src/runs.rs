@@ -8,8 +8,10 @@ use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::forge::PullRequestState;
 use crate::messages::RunMessage;
 use crate::result::AttemptResult;
+use crate::status::Ci;
 
 /// A design to save.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -78,6 +80,14 @@ pub struct NewRun {
 #[serde(deny_unknown_fields)]
 pub struct FollowUp {
     pub comment: String,
+}
+
+/// Lets the forge's CI run on a run's branch.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReleaseRequest {
+    /// The commit that the person has read, or its start. By default the branch's last one.
+    pub commit: Option<String>,
 }
 
 /// A person's instruction to a run.
@@ -163,6 +173,12 @@ pub struct RunSummary {
     pub cost_usd: Decimal,
     /// The pull request's address.
     pub pull_request: Option<String>,
+    /// What has become of the pull request, as far as is known.
+    pub pull_request_state: Option<PullRequestState>,
+    /// Whether the forge's CI may run on the branch. Null if nothing has held it.
+    pub ci: Option<Ci>,
+    /// Why devices cannot keep the issue or the pull request up to date.
+    pub forge_problem: Option<String>,
     pub issue: Option<u64>,
     /// The run whose branch this follow-up continues.
     pub follows: Option<Id>,

@@ -35,7 +35,7 @@ pub struct RunStatus {
 }
 
 /// A run's pull request.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PullRequestStatus {
     pub number: u64,
     pub state: PullRequestState,

@@ -7,18 +7,27 @@ use bytes::Bytes;
 use crate::app::AppState;
 use crate::error::{Error, Result};
 use crate::intake;
+use crate::intake::forges::{FORGES, Forge};
 
-/// Passes a webhook to [`intake`], which checks its signature and may start a run.
+/// Passes a webhook to [`intake`], which checks its signature and acts on it.
 pub(super) async fn receive(
     headers: WebhookHeaders,
     State(app): AppState,
     body: Bytes,
 ) -> Result<String> {
-    intake::receive(&app, &headers.event, &headers.signature, &body).await
+    intake::receive(
+        &app,
+        headers.forge,
+        &headers.event,
+        &headers.signature,
+        &body,
+    )
+    .await
 }
 
 /// The headers of a webhook that has a signature. The signature is not checked yet.
 pub(super) struct WebhookHeaders {
+    forge: &'static Forge,
     event: String,
     signature: String,
 }
@@ -27,17 +36,20 @@ impl<S: Sync> FromRequestParts<S> for WebhookHeaders {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let event = first_header(parts, &["x-github-event", "x-gitea-event"]);
-        let signature = first_header(parts, &["x-hub-signature-256", "x-gitea-signature"]);
-        let Some(signature) = signature else {
-            return Err(Error::Unauthenticated(
-                "the webhook is not signed; give it a secret",
-            ));
-        };
-        Ok(Self {
-            event: event.unwrap_or_default().to_owned(),
-            signature: signature.to_owned(),
-        })
+        for forge in FORGES {
+            let event = first_header(parts, forge.event_headers);
+            let signature = first_header(parts, forge.signature_headers);
+            if let (Some(event), Some(signature)) = (event, signature) {
+                return Ok(Self {
+                    forge,
+                    event: event.to_owned(),
+                    signature: signature.to_owned(),
+                });
+            }
+        }
+        Err(Error::Unauthenticated(
+            "the webhook is not signed; give it a secret",
+        ))
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod auth;
 mod devices;
+mod errands;
 mod hooks;
 mod middleware;
 mod openapi;

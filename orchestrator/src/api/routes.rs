@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::auth::Viewer;
 use super::openapi::{Api, ApiBuilder, Limit};
-use super::{devices, hooks, middleware, pairing, runs, tokens, watching, work};
+use super::{devices, errands, hooks, middleware, pairing, runs, tokens, watching, work};
 use crate::app::App;
 use crate::error::Error;
 use crate::pages;
@@ -22,6 +22,8 @@ const PROFILE: Limit = Limit::Bytes(256 << 10);
 /// Room for 1 MiB of text with its JSON escapes.
 const TEXT: Limit = Limit::Bytes(4 << 20);
 const RESULT: Limit = Limit::Bytes(work::MAX_REPORT);
+/// Room for the comments and reviews of a long conversation.
+const READING: Limit = Limit::Bytes(32 << 20);
 const PAIRING: Limit = Limit::Anonymous(16 << 10);
 const WEBHOOK: Limit = Limit::Anonymous(4 << 20);
 
@@ -74,6 +76,8 @@ fn api() -> Api {
         .route("PUT /device/attempts/{id}/result", RESULT, work::result, "Report how an attempt ended")
         .route("PUT /device/attempts/{id}/uploads/{name}", Limit::Bytes(PIECE), work::add_piece, "Add a piece to an upload; returns its length")
         .route("POST /device/attempts/{id}/uploads/{name}", SMALL, work::complete_upload, "Use an upload as the artefacts or the result, or learn what it lacks")
+        .route("POST /device/errands", PROFILE, errands::claim, "Wait for an errand on a forge")
+        .route("PUT /device/errands/{id}", READING, errands::report, "Report how an errand ended")
         .route("POST /designs", TEXT, runs::save_design, "Check a design and save it as a new version")
         .route("GET /designs", SMALL, runs::designs, "List the versions of all designs")
         .route("GET /designs/{name}/{version}", SMALL, runs::design, "Show one version of a design")
@@ -85,6 +89,7 @@ fn api() -> Api {
         .route("POST /runs/{id}/control", TEXT, runs::control, "Answer, approve, reject, pause, resume, stop or restart")
         .route("POST /runs/{id}/messages", TEXT, watching::tell, "Send a message to a run's agent")
         .route("POST /runs/{id}/follow-ups", TEXT, runs::follow_up, "Start a follow-up run on the same branch")
+        .route("POST /runs/{id}/release", SMALL, runs::release, "Let the forge's CI run on a run's branch")
         .route("GET /attempts/{id}/log", SMALL, runs::log, "Read up to 1 MiB of a log")
         .route("GET /attempts/{id}/conversation", SMALL, watching::conversation, "Read up to 1 MiB of a shared conversation")
         .route("GET /attempts/{id}/artefacts", SMALL, runs::artefacts, "Download an attempt's artefacts")

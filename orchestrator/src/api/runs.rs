@@ -7,7 +7,7 @@ use connect_policy::{Id, Name};
 use connect_protocol::Receipt;
 use connect_protocol::runs::{
     Control, DesignSource, DesignVersion, Environment, FollowUp, HistoryEntry, Page, Paging,
-    RunDetail, RunFilter, RunRequest, RunSummary,
+    ReleaseRequest, RunDetail, RunFilter, RunRequest, RunSummary,
 };
 use connect_protocol::work::{LOG_CHUNK, LogOffset};
 
@@ -63,7 +63,7 @@ pub(super) async fn start(
     Json(request): Json<RunRequest>,
 ) -> Result<Json<RunSummary>> {
     let RunRequest { run: new, source } = request;
-    let origin = origin(admin);
+    let origin = Origin::named(&admin.name);
     let run = match source {
         Some(source) => app.store.start_trial(&new, source, &origin).await?,
         None => app.store.start_run(&new, &Task::default(), &origin).await?,
@@ -78,16 +78,22 @@ pub(super) async fn follow_up(
     Path(parent): Path<Id>,
     Json(FollowUp { comment }): Json<FollowUp>,
 ) -> Result<Json<RunSummary>> {
-    let origin = origin(admin);
+    let origin = Origin::named(&admin.name);
     let (run, _is_new) = app.store.follow_up(&parent, &comment, &origin).await?;
     app.store.summary(&run).await.map(Json)
 }
 
-fn origin(admin: Admin) -> Origin {
-    Origin {
-        by: admin.name,
-        delivery: None,
-    }
+/// Asks a device to let the forge's CI run on a run's branch. The run's `ci` shows what comes of it.
+pub(super) async fn release(
+    admin: Admin,
+    State(app): AppState,
+    Path(run): Path<Id>,
+    Json(ReleaseRequest { commit }): Json<ReleaseRequest>,
+) -> Result<Json<RunSummary>> {
+    let origin = Origin::named(&admin.name);
+    let seen = commit.as_deref();
+    app.store.release(&run, seen, None, &origin).await?;
+    app.store.summary(&run).await.map(Json)
 }
 
 /// Lists runs, newest first.

@@ -12,6 +12,7 @@ use super::auth::{Admin, Viewer};
 use crate::app::AppState;
 use crate::error::{Error, Result};
 use crate::store::AuthenticatedDevice;
+use crate::store::Origin;
 
 /// Adds bytes to an attempt's conversation at an offset, and returns its length.
 pub(super) async fn add_to_conversation(
@@ -49,7 +50,8 @@ pub(super) async fn tell(
     Path(run): Path<Id>,
     Json(NewMessage { text }): Json<NewMessage>,
 ) -> Result<Json<Message>> {
-    app.store.tell(&run, &text, &admin.name).await.map(Json)
+    let origin = Origin::named(&admin.name);
+    app.store.tell(&run, &text, &origin).await.map(Json)
 }
 
 /// Returns the messages that have come for a running attempt's agent.

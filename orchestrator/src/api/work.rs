@@ -95,7 +95,7 @@ pub(super) async fn renew(
 
 /// Waits for `event` for the length of one poll. Returns `None` if the time runs out, and at once
 /// if the server is stopping.
-async fn long_poll<T>(app: &App, event: impl Future<Output = T>) -> Option<T> {
+pub(super) async fn long_poll<T>(app: &App, event: impl Future<Output = T>) -> Option<T> {
     // Without jitter, devices that arrived together would ask together for ever.
     let jitter = rand::random_range(0.7..1.0);
     let length = app.config.poll().mul_f64(jitter);

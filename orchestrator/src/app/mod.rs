@@ -1,5 +1,6 @@
 //! Holds the state that requests and background tasks share.
 
+mod errand_board;
 mod metrics;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use connect_client::BaseUrl;
 use connect_policy::Id;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::errand_board::ErrandBoard;
 pub(crate) use self::metrics::Metrics;
 use crate::blobs::Blobs;
 use crate::config::Config;
@@ -29,6 +31,8 @@ pub(crate) struct App {
     pub blobs: Blobs,
     /// The devices that wait on this replica for work or for a cancellation.
     pub waiting_devices: WaitingDevices,
+    /// Where errands are due, for the devices that wait for one.
+    pub errand_board: ErrandBoard,
     pub metrics: Metrics,
     /// Cancelled when the server stops. Whatever holds a response open must end then.
     pub stopping: CancellationToken,

@@ -1,5 +1,6 @@
 //! Builds the assignment that answers a device's claim.
 
+use connect_policy::Trigger;
 use connect_protocol::phase::EncodedPhase;
 use connect_protocol::work::Assignment;
 
@@ -10,11 +11,12 @@ use crate::store::DeviceAttempt;
 
 /// Builds the assignment for an attempt that a device has claimed.
 pub(crate) async fn build(app: &App, attempt: DeviceAttempt) -> Result<Assignment> {
-    let (run, (_, reviewers), design_version, must_contain) = tokio::try_join!(
+    let (run, (_, reviewers), design_version, must_contain, asked_by) = tokio::try_join!(
         app.store.summary(&attempt.run),
         app.store.design_of(&attempt.run),
         app.store.design_of_attempt(&attempt),
         app.store.required_commit(&attempt.lineage),
+        app.store.asked_by(&attempt.run),
     )?;
     let design = app.store.design(&design_version).await?;
     let Some(phase) = design.phases.iter().find(|each| each.name == attempt.phase) else {
@@ -22,6 +24,10 @@ pub(crate) async fn build(app: &App, attempt: DeviceAttempt) -> Result<Assignmen
     };
 
     let mut phase = phase.clone();
+    if phase.triggers().contains(&Trigger::Conflict) {
+        let repair = app.store.repair_of(&run.id).await?;
+        phase.merge_base |= repair.is_some_and(|repair| repair.cause == Trigger::Conflict);
+    }
     let mut delivery = None;
     if phase.deliver.is_some() {
         phase.reviewers.extend(reviewers);
@@ -38,6 +44,6 @@ pub(crate) async fn build(app: &App, attempt: DeviceAttempt) -> Result<Assignmen
         budget_cap: attempt.cap,
         max_upload: app.config.max_upload,
         delivery,
-        asked_by: Vec::new(),
+        asked_by,
     })
 }

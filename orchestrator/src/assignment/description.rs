@@ -42,6 +42,7 @@ pub(super) async fn describe_pull_request(
     let changes = changes(app, &attempts).await?;
     let under_phase = |change: &Change<'_>| format!("{}:\n{}", change.phase, change.summary);
     let labelled: Vec<String> = changes.iter().map(under_phase).collect();
+    let branch = app.store.branch(lineage).await?;
     Ok(Delivery {
         title: run.title.clone(),
         summary: labelled.join("\n\n"),
@@ -51,7 +52,7 @@ pub(super) async fn describe_pull_request(
         cost_usd: cost(&attempts),
         issue: run.issue,
         run_url: app.run_url(&run.id),
-        pull_request: None,
+        pull_request: branch.pull_request.map(|known| known.number),
     })
 }
 

@@ -40,6 +40,10 @@ pub(crate) async fn inbox(app: &App, attempt: &DeviceAttempt) -> Result<Vec<(Str
     if let Some(failed) = &inputs.failure {
         let failure = describe_failure(app, &attempt.run, failed).await?;
         files.push(text_file(FAILURE, failure));
+    } else if let Some(repair) = app.store.repair_of(&attempt.run).await?
+        && let Some(failed_checks) = repair.failure
+    {
+        files.push(text_file(FAILURE, failed_checks));
     }
     if !inputs.approved_stops.is_empty() {
         let lines = inputs.approved_stops.iter().map(|id| format!("{id}\n"));

@@ -11,6 +11,7 @@ mod report;
 mod resume;
 
 pub(crate) use self::build::build;
+pub(crate) use self::check::is_commit_hash;
 pub(crate) use self::inbox::inbox;
 pub(crate) use self::lists::read_list;
 pub(crate) use self::report::accept;

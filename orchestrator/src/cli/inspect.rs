@@ -12,12 +12,10 @@ use connect_protocol::runs::{
 use super::messages;
 use super::print::{self, or_dash, row, say};
 use crate::engine::describe_move;
-use crate::text::word;
+use crate::text::{SHORT_COMMIT, describe_ci, word};
 
 /// The most runs that the API returns in one page.
 const MAX_PAGE: usize = 200;
-/// How many characters of a commit's hash are printed.
-const SHORT_COMMIT: usize = 10;
 
 /// Prints a run and its attempts.
 pub(super) async fn show(client: &Client, id: &Id, json: bool) -> anyhow::Result<()> {
@@ -43,7 +41,15 @@ pub(super) async fn show(client: &Client, id: &Id, json: bool) -> anyhow::Result
     say!("page          {}/runs/{}", client.base(), run.id)?;
     say!("repository    {}", run.repository)?;
     say!("branch        {}", or_dash(run.branch.as_ref()))?;
-    say!("pull request  {}", or_dash(run.pull_request.as_ref()))?;
+    let state = run.pull_request_state.map(|state| format!(" ({state})"));
+    let address = or_dash(run.pull_request.as_ref());
+    say!("pull request  {address}{}", state.unwrap_or_default())?;
+    if let Some(ci) = describe_ci(run) {
+        say!("CI            {ci}")?;
+    }
+    if let Some(problem) = &run.forge_problem {
+        say!("forge         {problem}")?;
+    }
     say!("cost          {cost}")?;
     say!("")?;
     let header = ["ATTEMPT", "PHASE", "OUTCOME", "COST $", "COMMIT", "NOTE"];

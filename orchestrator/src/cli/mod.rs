@@ -14,6 +14,7 @@ mod logs;
 mod manuals;
 mod messages;
 mod print;
+mod release;
 mod restart;
 mod run;
 mod serve;

@@ -8,7 +8,7 @@ use connect_policy::{BranchName, Id, Name, RepoUrl, Span, Usd};
 use connect_protocol::runs::{Control, NewRun, RunRequest};
 
 use super::print::say;
-use super::{client, design, download, follow, inspect, logs, messages, restart};
+use super::{client, design, download, follow, inspect, logs, messages, release, restart};
 use crate::config::read_text;
 use crate::text::dollars;
 
@@ -72,6 +72,13 @@ pub(super) enum Command {
     Stop { id: Id },
     /// Continue a run, also an ended one, from its current phase
     Restart(restart::Arguments),
+    /// Let the forge's CI run on the run's branch, and make its draft ready
+    Release {
+        id: Id,
+        /// Refuse unless this is the branch's last commit [default: the one that is last now]
+        #[arg(long)]
+        commit: Option<String>,
+    },
     /// Start a follow-up on the run's branch, as a review comment would, and print its id
     FollowUp {
         id: Id,
@@ -122,6 +129,7 @@ pub(super) async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Resume { id } => control(client, &id, Control::Resume).await?,
         Command::Stop { id } => control(client, &id, Control::Stop).await?,
         Command::Restart(arguments) => restart::execute(client, arguments).await?,
+        Command::Release { id, commit } => release::execute(client, &id, commit).await?,
         Command::FollowUp { id, comment } => {
             let follow_up = client.follow_up(&id, comment).await?;
             say!("{}", follow_up.id)?;

@@ -22,12 +22,12 @@ use tracing_subscriber::EnvFilter;
 
 use super::admin_token;
 use super::print::say;
-use crate::app::{App, Metrics};
+use crate::app::{App, ErrandBoard, Metrics};
 use crate::blobs::Blobs;
 use crate::config::{self, Config};
 use crate::server::{self, monitor, port, tls};
 use crate::store::{Location, Store};
-use crate::{api, dispatch, notify};
+use crate::{api, dispatch, errands, notify};
 
 const DEFAULT_METRICS_ADDRESS: &str = "127.0.0.1:7421";
 /// How long a stop waits for the requests under way. Each of them may be repeated, so cutting one
@@ -102,9 +102,12 @@ pub(super) async fn execute(arguments: Arguments) -> anyhow::Result<()> {
         store,
         blobs,
         waiting_devices: dispatch::waiting::WaitingDevices::default(),
+        errand_board: ErrandBoard::default(),
         metrics: Metrics::default(),
         stopping: CancellationToken::new(),
     });
+
+    errands::start_watching(&app).await?;
 
     // The ports open last, so that a script which waits for one finds `admin-token`.
     let listener = port.listen()?;
@@ -214,10 +217,11 @@ async fn serve(
     sd_notify::notify(&[NotifyState::Ready])
         .context("cannot tell systemd that the server is ready")?;
 
-    // The first three run for good, unless they panic. `upkeep` ends with a fatal error.
+    // The first four run for good, unless they panic. `upkeep` ends with a fatal error.
     tokio::select! {
         ended = tokio::spawn(dispatch::dispatch(app.clone())) => ended?,
         ended = tokio::spawn(dispatch::relay_cancellations(app.clone())) => ended?,
+        ended = tokio::spawn(errands::post_due_errands(app.clone())) => ended?,
         ended = tokio::spawn(dispatch::tidy(app.clone())) => ended?,
         why = tokio::spawn(dispatch::upkeep(app.clone())) => return Err(why?),
         () = signals.next() => {}

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use connect_policy::{Name, Size, document};
 
 use super::files::{FileError, read_toml, signing_key};
+use super::intake::Intake;
 use super::s3::{KeyError, S3};
-use super::settings::{Config, Intake};
+use super::settings::Config;
 
 /// The largest object that S3 takes in one request.
 const LARGEST_S3_UPLOAD: Size = Size::mib(5 << 10);
@@ -25,6 +26,8 @@ pub(crate) enum LoadError {
 pub(crate) enum Mistake {
     #[error("`lease` must be between 1s and 1h")]
     Lease,
+    #[error("`forge_poll` must be between 1s and 1d")]
+    ForgePoll,
     #[error("[database] needs at least one of `connections`")]
     NoConnections,
     #[error("[s3] takes a `max_upload` of at most 5GiB")]
@@ -37,6 +40,8 @@ pub(crate) enum Mistake {
     NobodyAllowed { repository: String },
     #[error("[[intake]] for {repository}: `allow` has no wildcards")]
     Wildcard { repository: String },
+    #[error("[[intake]] for {repository}: write the team `{team}` in `allow` as ORGANISATION/TEAM")]
+    Team { repository: String, team: String },
     #[error("[[intake]] for {repository}: add [environments.{name}], or correct `environment`")]
     UnknownEnvironment { repository: String, name: Name },
     #[error(transparent)]
@@ -90,6 +95,9 @@ fn check(config: &Config) -> Result<(), Mistake> {
     if !(1..=3600).contains(&config.lease.0.as_secs()) {
         return Err(Mistake::Lease);
     }
+    if !(1..=86_400).contains(&config.forge_poll.0.as_secs()) {
+        return Err(Mistake::ForgePoll);
+    }
     if config.database.connections == 0 {
         return Err(Mistake::NoConnections);
     }
@@ -134,6 +142,10 @@ fn check_intake(rule: &Intake, config: &Config) -> Result<(), Mistake> {
     }
     if rule.allow.iter().any(|user| user.contains('*')) {
         return Err(Mistake::Wildcard { repository });
+    }
+    if let Some(team) = rule.malformed_team() {
+        let team = team.to_owned();
+        return Err(Mistake::Team { repository, team });
     }
     if let Some(name) = &rule.environment
         && !config.environments.contains_key(name)

@@ -3,13 +3,15 @@
 //! Every key has a default, and secrets are only ever named by file or variable.
 
 mod files;
+mod intake;
 mod load;
 mod notify_event;
 mod s3;
 mod settings;
 
 pub(crate) use self::files::{FileError, read_secret, read_text, read_toml, signing_key};
+pub(crate) use self::intake::Intake;
 pub(crate) use self::load::load;
 pub(crate) use self::notify_event::NotifyEvent;
 pub(crate) use self::s3::S3;
-pub(crate) use self::settings::{Config, Database, Intake, Notify, Tls};
+pub(crate) use self::settings::{Config, Database, Notify, Tls};

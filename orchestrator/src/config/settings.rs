@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use connect_client::BaseUrl;
-use connect_policy::{BranchName, Name, RepoPattern, Reviewer, Size, Span, Usd};
+use connect_policy::{Name, RepoUrl, Size, Span, Usd};
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use super::intake::Intake;
 use super::notify_event::NotifyEvent;
 use super::s3::S3;
 
@@ -29,6 +30,8 @@ pub(crate) struct Config {
     pub device_wait: Span,
     /// Whether a run that is held for want of a device goes on by itself once one is back.
     pub continue_when_device_returns: bool,
+    /// How often a forge is asked what has changed, in case a webhook was lost.
+    pub forge_poll: Span,
     /// The size limit on one attempt's artefacts, and on its log.
     pub max_upload: Size,
     /// How long logs and artefacts are kept once all runs on their branch have ended.
@@ -53,6 +56,7 @@ impl Default for Config {
             lease: Span(Duration::from_secs(60)),
             device_wait: Span(Duration::from_secs(30)),
             continue_when_device_returns: false,
+            forge_poll: Span(Duration::from_secs(300)),
             max_upload: Size::mib(2048),
             retention: Span(90 * DAY),
             receipt_retention: None,
@@ -76,6 +80,14 @@ impl Config {
     pub(crate) fn notifies(&self, event: NotifyEvent) -> bool {
         let notify = self.notify.as_ref();
         notify.is_some_and(|notify| notify.events.contains(&event))
+    }
+
+    /// Lists the `[[intake]]` rules for a repository, in their order.
+    pub(crate) fn rules_for(&self, repository: &RepoUrl) -> Vec<&Intake> {
+        let rules = self.intake.iter();
+        rules
+            .filter(|rule| rule.repository.matches(repository))
+            .collect()
     }
 
     /// Returns how long a device's long poll is held open. It is short enough for a few polls to
@@ -134,23 +146,4 @@ pub(crate) struct Notify {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Environment {
     pub monthly_budget_usd: Option<Usd>,
-}
-
-/// `[[intake]]`: a rule that says which label on which repository's issues starts which design.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Intake {
-    pub repository: RepoPattern,
-    pub label: String,
-    pub design: Name,
-    pub base: Option<BranchName>,
-    pub environment: Option<Name>,
-    pub budget_usd: Option<Usd>,
-    /// The secret that the forge signs its webhooks with.
-    pub secret_file: PathBuf,
-    /// The forge's users who may start a run or a follow-up.
-    pub allow: Vec<String>,
-    /// Who is asked to review the run's pull request.
-    #[serde(default)]
-    pub reviewers: Vec<Reviewer>,
 }

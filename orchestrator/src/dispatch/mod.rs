@@ -16,4 +16,6 @@ pub(crate) mod waiting;
 
 pub(crate) use self::cleanup::tidy;
 pub(crate) use self::dispatcher::{dispatch, relay_cancellations};
+pub(crate) use self::placement::can_run_errand;
+pub(crate) use self::repeat::repeat;
 pub(crate) use self::upkeep::upkeep;

@@ -1,4 +1,4 @@
-//! Decides which devices may be offered an attempt.
+//! Decides which devices may be offered an attempt or an errand.
 //!
 //! A profile only outlines a policy. The device judges the whole grant itself, and declines
 //! what its policy refuses, so the policy's details never leave the machine.
@@ -6,7 +6,7 @@
 use connect_policy::{Id, Name, RepoUrl};
 use connect_protocol::work::{Allowance, Profile};
 
-use crate::store::{Needs, Queued};
+use crate::store::{ErrandPlace, Needs, Queued};
 
 /// Why a device cannot have an attempt.
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +60,21 @@ pub(super) fn fit_profile<'a, 'p>(
         return Err(Objection::Provider(provider));
     }
     Ok(allowance)
+}
+
+/// Whether a device with this profile can do the errands of a place.
+pub(crate) fn can_run_errand(profile: &Profile, place: &ErrandPlace) -> bool {
+    match place {
+        ErrandPlace::Git(repository) => governing_policy(profile, repository).is_some(),
+        ErrandPlace::Forge(repository) => {
+            governing_policy(profile, repository).is_some() && has_forge(profile, repository)
+        }
+        ErrandPlace::AnyOf(pattern) => {
+            let mut listed = profile.policies.iter().flat_map(|it| &it.repositories);
+            let has_forge = pattern.host().is_some_and(|it| profile.forges.contains(it));
+            has_forge && listed.any(|other| other.overlaps(pattern))
+        }
+    }
 }
 
 /// Returns the first of the device's policies that allows the repository.

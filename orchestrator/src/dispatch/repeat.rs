@@ -14,7 +14,7 @@ pub(super) const ROUND_TIMEOUT: Duration = Duration::from_secs(30);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 /// Does `job` after each `pause`, and never returns. The log says "cannot `what`" if it fails.
-pub(super) async fn repeat<F>(what: &str, pause: Duration, job: impl Fn() -> F)
+pub(crate) async fn repeat<F>(what: &str, pause: Duration, job: impl Fn() -> F)
 where
     F: Future<Output = Result<()>>,
 {

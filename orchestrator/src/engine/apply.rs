@@ -1,6 +1,7 @@
 //! Starts a run, and applies an event to it.
 
 use connect_policy::Design;
+use connect_protocol::runs::Control;
 
 use super::event::{Command, Event, Start};
 use super::run::{Hold, Run};
@@ -24,6 +25,12 @@ impl Run {
         event: &Event,
     ) -> Result<Vec<Command>, Refused> {
         self.transition(design, |transition| transition.handle(event))
+    }
+
+    /// Whether the run as it is would take this action of a person.
+    pub(crate) fn accepts(&self, design: &Design, control: Control) -> bool {
+        let event = Event::Control(control);
+        self.clone().apply(design, &event).is_ok()
     }
 
     /// Has `change` move the run on, and returns the commands to carry out.
@@ -56,6 +63,7 @@ impl Transition<'_> {
             Event::Started(_) => return Err(Refused::AlreadyStarted),
             Event::Moved(_) => return Err(Refused::NeedsBothDesigns),
             Event::Control(control) => self.control(control)?,
+            Event::Closed { why } => self.close(why),
             Event::Finished(finish) => self.finished(finish),
             Event::LeaseLost { attempt } if self.run.awaits(attempt) => self.lease_lost(attempt),
             Event::NoDevice { attempt, why } => self.no_device(attempt, why),
@@ -69,6 +77,7 @@ impl Transition<'_> {
             Event::LeaseLost { .. }
             | Event::Stranded { .. }
             | Event::Commented { .. }
+            | Event::Released { .. }
             | Event::Told { .. } => {}
         }
         Ok(())

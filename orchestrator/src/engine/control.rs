@@ -35,7 +35,7 @@ impl Transition<'_> {
                 return Err(Refused::OtherHold(why));
             }
             (Control::Resume, _) => self.run.paused = false,
-            (Control::Stop, _) => self.stop(),
+            (Control::Stop, _) => self.stop(None),
 
             // The other actions end a hold.
             (_, Stage::Attempting(_)) => return Err(Refused::NotHeld),
@@ -46,12 +46,19 @@ impl Transition<'_> {
         Ok(())
     }
 
-    fn stop(&mut self) {
+    /// Stops a live run because its work is no longer wanted.
+    pub(super) fn close(&mut self, why: &str) {
+        if !self.run.status().has_ended() {
+            self.stop(Some(why.to_owned()));
+        }
+    }
+
+    fn stop(&mut self, reason: Option<String>) {
         if let Stage::Held(hold, why) = &self.run.stage {
             self.run.stopped_in = Some((hold.clone(), why.clone()));
         }
         self.cancel_attempt();
-        self.end(Status::Stopped, None);
+        self.end(Status::Stopped, reason);
     }
 
     fn reject(&mut self) {

@@ -34,6 +34,10 @@ pub(crate) enum Event {
     Commented { text: String },
     /// A person sent a message to the run's agent.
     Told { text: String },
+    /// A person let the forge's CI run on this commit.
+    Released { commit: String },
+    /// The run's issue or pull request was closed or merged, which ends the run.
+    Closed { why: String },
     /// A person steered the run.
     Control(Control),
     /// A person restarted the run under another design.

@@ -6,7 +6,9 @@ use axum::extract::{Path, Query, State};
 use axum::response::Response;
 use connect_policy::{Design, Id};
 use connect_protocol::Outcome;
+use connect_protocol::forge::PullRequestState;
 use connect_protocol::runs::{Attempt, Control, RunDetail, RunSummary, Status};
+use connect_protocol::status::CiState;
 
 use super::download::attachment;
 use super::form::{self, Fields};
@@ -15,10 +17,11 @@ use super::show::Show;
 use super::visitor::Visitor;
 use super::{attempt, conversation, graph, layout, links, markdown, messages, restart, timeline};
 use crate::app::{App, AppState};
-use crate::engine::Event;
 use crate::error::{Error, Result};
 use crate::steer;
+use crate::store::Origin;
 use crate::store::overview::RunOverview;
+use crate::text::describe_ci;
 
 /// How many bytes of the task the page shows. The whole of it is a download.
 const TASK_BYTES: usize = 64 << 10;
@@ -40,14 +43,18 @@ struct RunPage<'a> {
 }
 
 impl RunPage<'_> {
-    /// Whether the page offers this control. It is tried on a copy of the run's state, so that the
-    /// page offers exactly what the engine would accept.
+    /// Whether the page offers this control.
     fn allows(&self, control: Control) -> bool {
-        if !self.visitor.is_admin() {
-            return false;
-        }
-        let mut state = self.overview.state.clone();
-        state.apply(self.design, &Event::Control(control)).is_ok()
+        self.visitor.is_admin() && self.overview.state.accepts(self.design, control)
+    }
+
+    /// Returns the commit that the button to let CI run is for, if the page has one.
+    fn commit_to_release(&self) -> Option<&str> {
+        let ci = self.run.ci.as_ref()?;
+        let state = self.run.pull_request_state;
+        let is_open = state.is_none_or(|state| state == PullRequestState::Open);
+        let is_held = ci.state == CiState::Held && ci.built_on.is_empty();
+        (is_open && is_held).then_some(ci.commit.as_str())
     }
 
     fn takes_answer(&self) -> bool {
@@ -80,7 +87,9 @@ impl RunPage<'_> {
     }
 
     fn refresh_seconds(&self) -> u8 {
+        let ci = self.run.ci.as_ref();
         match self.run.status {
+            _ if ci.is_some_and(|ci| ci.state == CiState::Releasing) => 1,
             Status::Running => 1,
             Status::Paused | Status::NeedsInput => 3,
             Status::Shipped | Status::Failed | Status::Stopped => 15,
@@ -131,16 +140,20 @@ enum Action {
     Control(Control),
     /// A message to the agent.
     Tell(String),
+    /// Lets the forge's CI run on the commit that the page showed.
+    Release(String),
 }
 
 async fn apply(app: &App, id: &Id, fields: &Fields, by: &str) -> Result<()> {
+    let origin = Origin::named(by);
     match parse_action(fields)? {
         Action::Decide(control) => {
             let events_seen = fields.required("seen", str::parse)?;
             app.store.decide(id, control, events_seen, by).await
         }
         Action::Control(control) => steer::control(app, id, control, by).await,
-        Action::Tell(text) => app.store.tell(id, &text, by).await.map(drop),
+        Action::Tell(text) => app.store.tell(id, &text, &origin).await.map(drop),
+        Action::Release(commit) => app.store.release(id, Some(&commit), None, &origin).await,
     }
 }
 
@@ -159,6 +172,7 @@ fn parse_action(fields: &Fields) -> Result<Action> {
         "reject" => Action::Decide(Control::Reject),
         "retry" => Action::Decide(Control::restart(None, None)),
         "tell" => Action::Tell(fields.text("message").to_owned()),
+        "release" => Action::Release(fields.text("commit").to_owned()),
         "pause" => Action::Control(Control::Pause),
         "resume" => Action::Control(Control::Resume),
         "stop" => Action::Control(Control::Stop),

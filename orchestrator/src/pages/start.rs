@@ -66,10 +66,7 @@ async fn start_run(app: &App, fields: &Fields, by: &str) -> Result<Id> {
         environment: fields.optional("environment", str::parse)?,
         budget_usd: fields.optional("budget", dollars)?,
     };
-    let origin = Origin {
-        by: by.to_owned(),
-        delivery: None,
-    };
+    let origin = Origin::named(by);
     app.store.start_run(&new, &Task::default(), &origin).await
 }
 

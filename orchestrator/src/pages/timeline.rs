@@ -94,6 +94,8 @@ fn describe(entry: &HistoryEntry) -> Option<Event> {
         "started" => "started the run",
         "answer" => "answered",
         "told" => "told the agent",
+        "released" => "let CI run",
+        "closed" => "ended the run",
         "approve" => "approved",
         "reject" => "rejected",
         "pause" => "paused the run",
@@ -122,7 +124,7 @@ fn describe(entry: &HistoryEntry) -> Option<Event> {
     if let Some(usd) = field("budget_usd") {
         did += &format!(" with a budget of ${usd}");
     }
-    let quote = field("text").or(field("why"));
+    let quote = field("text").or(field("why")).or(field("commit"));
     Some(Event {
         at: entry.at,
         by: entry.by.clone(),

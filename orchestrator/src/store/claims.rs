@@ -7,6 +7,7 @@
 use connect_policy::{Id, Usd};
 use connect_protocol::runs::Status;
 
+use super::branches::note_change;
 use super::budgets::{Cap, Funds, this_month};
 use super::clock::now;
 use super::columns::{Number, Text, to_text};
@@ -95,6 +96,7 @@ impl Store {
         if attempt.needs.provider.is_some() {
             messages::note_start(&mut tx, &attempt.run, &attempt.id).await?;
         }
+        note_change(&mut tx, &locked).await?;
         tx.commit().await?;
         Ok(Claimed::Yes)
     }

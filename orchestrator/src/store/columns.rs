@@ -4,7 +4,7 @@
 //! A field of a row names its conversion, as in `#[sqlx(try_from = "Text<Id>")] id: Id`. A column
 //! of JSON is read as a `String`, and then parsed with [`from_json`].
 
-use connect_policy::{Id, Name, PhaseName, RepoUrl, Usd};
+use connect_policy::{Id, Name, PhaseName, RepoUrl, Trigger, Usd};
 use connect_protocol::access::Role;
 use connect_protocol::pairing::DeviceState;
 use connect_protocol::runs::{AttemptState, Status};
@@ -58,7 +58,7 @@ macro_rules! from_text {
 }
 
 from_text!(Id, Name, PhaseName, RepoUrl, Usd, Decimal, Date);
-from_text!(AttemptState, DeviceState, Role, Status);
+from_text!(AttemptState, DeviceState, Role, Status, Trigger);
 
 /// A `BIGINT` column, which may be NULL. It converts to what it stands for: a time in
 /// milliseconds since 1970, a flag that is 0 or 1, or an optional count.

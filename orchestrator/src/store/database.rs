@@ -32,6 +32,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
         "watching",
         include_str!("../../migrations/0005_watching.sql"),
     ),
+    ("forges", include_str!("../../migrations/0006_forges.sql")),
     ("notices", include_str!("../../migrations/0007_notices.sql")),
 ];
 

@@ -5,6 +5,7 @@
 
 use connect_policy::Id;
 
+use super::branches::note_change;
 use super::clock::now;
 use super::columns::{to_json, to_text};
 use super::device_wait_rows::set_device_wait;
@@ -68,7 +69,7 @@ impl Store {
         for command in commands {
             self.carry_out(tx, locked, command).await?;
         }
-        Ok(())
+        note_change(tx, locked).await
     }
 
     async fn carry_out(&self, tx: &mut Tx, locked: &LockedRun, command: Command) -> Result<()> {

@@ -1,17 +1,19 @@
 //! Starts *follow-ups*: runs that take a review comment to an earlier run's branch.
 //!
-//! A review comes as many comments. So a follow-up that no device has begun takes further
+//! Several people may review at once. So a follow-up that no device has begun takes further
 //! comments into its task, and no new run starts for them.
 
 use connect_policy::document::MAX_BYTES;
 use connect_policy::{Approval, Id, Trigger};
+use connect_protocol::forge::Person;
 use sqlx::FromRow;
 
+use super::branches::load_branch;
 use super::clock::now;
-use super::columns::Text;
+use super::columns::{Text, to_json};
 use super::handle::Store;
 use super::lock::LockedRun;
-use super::runs::{Origin, check_text, refuse_redelivery};
+use super::runs::{Origin, asked_by, check_text, refuse_redelivery};
 use super::sql::{Tx, sql, sql_rows};
 use crate::engine::{Event, Run, Start};
 use crate::error::{Error, Result};
@@ -25,6 +27,17 @@ struct WaitingFollowUp {
     task: String,
     /// How many attempts it has queued.
     attempts: i64,
+}
+
+/// What a new follow-up starts with.
+pub(super) struct NewFollowUp<'a> {
+    /// The index of its first phase.
+    pub phase: usize,
+    /// What comes after the task of the branch's first run.
+    pub addition: &'a str,
+    pub by: &'a str,
+    /// Whom its commits credit. `None` is whoever asked for the first run.
+    pub asked_by: Option<&'a Person>,
 }
 
 impl Store {
@@ -41,10 +54,16 @@ impl Store {
         let mut tx = self.pool.begin().await?;
         let parent = self.lock(&mut tx, parent).await?;
         refuse_redelivery(&mut tx, origin).await?;
+        if let Some(why) = load_branch(&mut tx, &parent.lineage).await?.why_finished() {
+            return Err(Error::Conflict(why.to_owned()));
+        }
         let phase = entry_phase(&parent)?;
         let addition = format!("\n\n## A review comment on the work so far\n\n{comment}\n");
 
         if let Some(mut waiting) = self.add_to_waiting_run(&mut tx, &parent, &addition).await? {
+            if let Some(person) = &origin.person {
+                credit(&mut tx, &waiting.run.id, person).await?;
+            }
             let commented = Event::Commented {
                 text: comment.to_owned(),
             };
@@ -54,20 +73,36 @@ impl Store {
             return Ok((waiting.run.id, false));
         }
 
-        let id = insert_follow_up(&mut tx, &parent, &addition).await?;
+        let new = NewFollowUp {
+            phase,
+            addition: &addition,
+            by: &origin.by,
+            asked_by: origin.person.as_ref(),
+        };
+        let id = self.start_follow_up(&mut tx, parent, &new).await?;
+        self.commit_and_wake(tx).await?;
+        Ok((id, true))
+    }
+
+    /// Starts a run on the branch of `parent`, with its design, its budget and its artefacts.
+    pub(super) async fn start_follow_up(
+        &self,
+        tx: &mut Tx,
+        parent: LockedRun,
+        new: &NewFollowUp<'_>,
+    ) -> Result<Id> {
+        let id = insert_follow_up(tx, &parent, new).await?;
         let start = Start {
             run: id.clone(),
-            phase,
+            phase: new.phase,
             budget: parent.run.budget,
             carried: parent.run.carried.clone(),
         };
         let (run, commands) = Run::start(&parent.design, &start);
         let locked = LockedRun { run, ..parent };
         let started = Event::Started(start);
-        self.record(&mut tx, &locked, &started, &origin.by, commands)
-            .await?;
-        self.commit_and_wake(tx).await?;
-        Ok((id, true))
+        self.record(tx, &locked, &started, new.by, commands).await?;
+        Ok(id)
     }
 
     /// Adds to the task of the branch's waiting follow-up, if there is one with room, and returns it.
@@ -122,6 +157,7 @@ async fn waiting_follow_ups(tx: &mut Tx, parent: &LockedRun) -> Result<Vec<Waiti
          WHERE lineage = $1 AND follows IS NOT NULL
            AND status IN ('running', 'paused', 'needs_input')
            AND NOT EXISTS (SELECT 1 FROM attempts WHERE run = runs.id AND claimed_at IS NOT NULL)
+           AND NOT EXISTS (SELECT 1 FROM repairs WHERE run = runs.id)
          ORDER BY created_at DESC",
         parent.lineage.as_str()
     );
@@ -139,23 +175,39 @@ fn needs_approval(follow_up: &LockedRun) -> bool {
     phases.any(|phase| design.phases[phase].approval == Some(Approval::Before))
 }
 
-/// Inserts a copy of the branch's first run, with the design of `parent` and with `addition` after
-/// its task. Returns its id.
-async fn insert_follow_up(tx: &mut Tx, parent: &LockedRun, addition: &str) -> Result<Id> {
+/// Adds a person to those whom the run's commits credit.
+async fn credit(tx: &mut Tx, run: &Id, person: &Person) -> Result<()> {
+    let mut people = asked_by(tx, run).await?;
+    if people.iter().all(|known| known.login != person.login) {
+        people.push(person.clone());
+    }
+    let update = sql!(
+        "UPDATE runs SET asked_by = $1 WHERE id = $2",
+        to_json(&people)?,
+        run.as_str()
+    );
+    update.execute(&mut **tx).await?;
+    Ok(())
+}
+
+/// Inserts a copy of the branch's first run, with the design of `parent`. Returns its id.
+async fn insert_follow_up(tx: &mut Tx, parent: &LockedRun, new: &NewFollowUp<'_>) -> Result<Id> {
     let id = token::new_id();
+    let asked_by = new.asked_by.map(|person| to_json(&[person]));
     let insert = sql!(
         "INSERT INTO runs (id, lineage, follows, design, version, repository, environment, title,
-                           issue, reviewers, created_at, status, state, task)
+                           issue, reviewers, created_at, status, state, task, asked_by)
          SELECT $1, id, $2, $6, $7, repository, environment, title,
-                issue, reviewers, $3, '', '', task || $4
+                issue, reviewers, $3, '', '', task || $4, COALESCE($8, asked_by)
          FROM runs WHERE id = $5",
         id.as_str(),
         parent.run.id.as_str(),
         now(),
-        addition,
+        new.addition,
         parent.lineage.as_str(),
         parent.design_key.name.as_str(),
-        parent.design_key.number
+        parent.design_key.number,
+        asked_by.transpose()?
     );
     insert.execute(&mut **tx).await?;
     Ok(id)

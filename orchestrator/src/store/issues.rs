@@ -1,10 +1,12 @@
-//! Links a forge's issues and pull requests to runs.
+//! Records the labels of a forge's issues, and whether they are closed.
 
-use connect_policy::{Id, RepoUrl};
+use connect_policy::Id;
 
-use super::columns::{Text, from_json, to_json};
+use super::branches::{load_branch, save_branch};
+use super::columns::{from_json, to_json};
 use super::handle::Store;
 use super::sql::{sql, sql_column};
+use super::wishes::Thread;
 use crate::error::Result;
 
 impl Store {
@@ -29,31 +31,36 @@ impl Store {
         Ok(before)
     }
 
-    /// Whether any run has started from this issue.
-    pub(crate) async fn issue_has_run(&self, repository: &RepoUrl, issue: u64) -> Result<bool> {
-        let select = sql!(
-            "SELECT id FROM runs WHERE issue = $1 AND repository = $2 LIMIT 1",
-            i64::try_from(issue).ok(),
-            repository.to_string()
-        );
-        Ok(select.fetch_optional(&self.pool).await?.is_some())
+    /// Records whether an issue was open at `time`. Closing it ends the runs that it had then.
+    pub(crate) async fn set_issue_state(
+        &self,
+        issue: &Thread,
+        is_open: bool,
+        time: i64,
+        by: &str,
+    ) -> Result<()> {
+        for run in self.runs_of(issue).await? {
+            let is_first_on_its_branch = run.id == run.lineage;
+            if is_first_on_its_branch && run.created_at <= time {
+                self.set_issue_state_of(&run.lineage, is_open, by).await?;
+            }
+        }
+        Ok(())
     }
 
-    /// Finds the newest run that delivered to this pull request of this repository.
-    pub(crate) async fn run_of_pull_request(
-        &self,
-        repository: &RepoUrl,
-        url: &str,
-    ) -> Result<Option<Id>> {
-        let repository = repository.to_string();
-        let select = sql_column!(
-            Text<Id>,
-            "SELECT id FROM runs WHERE pull_request = $1 AND repository IN ($2, $2 || '.git')
-             ORDER BY created_at DESC LIMIT 1",
-            url,
-            repository.trim_end_matches(".git")
-        );
-        let run = select.fetch_optional(&self.pool).await?;
-        Ok(run.map(Id::from))
+    async fn set_issue_state_of(&self, lineage: &Id, is_open: bool, by: &str) -> Result<()> {
+        let mut tx = self.pool.begin().await?;
+        let locked = self.lock(&mut tx, lineage).await?;
+        let mut branch = load_branch(&mut tx, lineage).await?;
+        if branch.is_issue_closed != is_open {
+            return Ok(());
+        }
+        branch.is_issue_closed = !is_open;
+        save_branch(&mut tx, &locked, &branch).await?;
+        if !is_open {
+            let why = "the issue has been closed";
+            self.end_runs(&mut tx, lineage, why, by).await?;
+        }
+        self.commit_and_wake(tx).await
     }
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use connect_policy::{Design, Id, Name};
+use connect_policy::{Design, Id, Name, RepoUrl};
 use sqlx::FromRow;
 
 use super::columns::{Number, Text, from_json};
@@ -23,6 +23,7 @@ pub(super) struct LockedRun {
     pub design_key: DesignKey,
     /// The first run on its branch.
     pub lineage: Id,
+    pub repository: RepoUrl,
     pub environment: Option<Name>,
     pub issue: Option<u64>,
 }
@@ -35,6 +36,8 @@ struct RunRow {
     design: DesignKey,
     #[sqlx(try_from = "Text<Id>")]
     lineage: Id,
+    #[sqlx(try_from = "Text<RepoUrl>")]
+    repository: RepoUrl,
     #[sqlx(try_from = "Text<Option<Name>>")]
     environment: Option<Name>,
     #[sqlx(try_from = "Number")]
@@ -66,7 +69,7 @@ impl Store {
 
         let select = sql_rows!(
             RunRow,
-            "SELECT format, state, design, version, lineage, environment, issue
+            "SELECT format, state, design, version, lineage, repository, environment, issue
              FROM runs WHERE id = $1",
             run.as_str()
         );
@@ -79,6 +82,7 @@ impl Store {
             design: self.design_in(tx, &row.design).await?,
             design_key: row.design,
             lineage: row.lineage,
+            repository: row.repository,
             environment: row.environment,
             issue: row.issue,
         })

@@ -21,7 +21,7 @@ use super::clock::now;
 use super::columns::{Number, Text};
 use super::handle::Store;
 use super::lock::LockedRun;
-use super::runs::check_text;
+use super::runs::{Origin, check_text, refuse_redelivery};
 use super::sql::{Tx, sql, sql_column, sql_rows};
 use crate::engine::Event;
 use crate::error::{Error, Result};
@@ -67,7 +67,8 @@ struct ProgressRow {
 
 impl Store {
     /// Stores a person's message for the run's agent, and adds it to the history.
-    pub(crate) async fn tell(&self, run: &Id, text: &str, by: &str) -> Result<Message> {
+    pub(crate) async fn tell(&self, run: &Id, text: &str, origin: &Origin) -> Result<Message> {
+        let by = origin.by.as_str();
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let text = text.trim().to_owned();
         if text.len() > MAX_MESSAGE {
@@ -78,6 +79,7 @@ impl Store {
 
         let mut tx = self.pool.begin().await?;
         let mut locked = self.lock(&mut tx, run).await?;
+        refuse_redelivery(&mut tx, origin).await?;
         let earlier = messages_of(&mut tx, run).await?;
         if let Some(why) = refusal(&locked, &earlier, &text) {
             return Err(Error::Conflict(why));

@@ -5,6 +5,7 @@ use connect_protocol::work::Report;
 use sqlx::FromRow;
 
 use super::attempts::DeviceAttempt;
+use super::branches::note_push;
 use super::budgets::charge_environment;
 use super::clock::now;
 use super::columns::{Number, Text, to_json};
@@ -60,6 +61,9 @@ impl Store {
             && receipt.start_commit.is_some()
         {
             remember_mirror(&mut tx, &attempt.run, device).await?;
+        }
+        if !finish.superseded {
+            note_push(&mut tx, &locked, &report.result).await?;
         }
         let finished = Event::Finished(finish);
         self.apply(&mut tx, &mut locked, &finished, &device.actor())

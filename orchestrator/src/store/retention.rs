@@ -7,6 +7,7 @@ use connect_policy::Id;
 
 use super::clock::{millis, now};
 use super::columns::Text;
+use super::errands::ERRAND_KEPT_MS;
 use super::handle::Store;
 use super::notices::GIVE_UP_MS;
 use super::pairing::TRY_WINDOW_MS;
@@ -15,7 +16,7 @@ use super::sql::{sql, sql_column};
 use crate::error::Result;
 
 /// How long a webhook is recognised as a redelivery. Forges offer to send one again for days.
-const DELIVERIES_KEPT_MS: i64 = 365 * 24 * 3600 * 1000;
+pub(super) const DELIVERIES_KEPT_MS: i64 = 365 * 24 * 3600 * 1000;
 
 /// Selects the ids of some attempts that meet the condition and have been *idle* since `$1`: no
 /// run on their branch is live, and nothing has happened there since. The runs of a branch read
@@ -66,6 +67,7 @@ impl Store {
             "DELETE FROM log_pieces WHERE attempt = $1",
             "DELETE FROM conversation_pieces WHERE attempt = $1",
             "DELETE FROM uploads WHERE attempt = $1",
+            "UPDATE repairs SET failure = NULL WHERE run = (SELECT run FROM attempts WHERE id = $1)",
         ] {
             sql!(statement, attempt.as_str()).execute(&mut *tx).await?;
         }
@@ -97,6 +99,14 @@ impl Store {
             sql!(
                 "DELETE FROM deliveries WHERE received_at < $1",
                 now - DELIVERIES_KEPT_MS
+            ),
+            sql!(
+                "DELETE FROM labellings WHERE handled_at < $1",
+                now - DELIVERIES_KEPT_MS
+            ),
+            sql!(
+                "DELETE FROM errands WHERE recurs = 0 AND asked_at < $1",
+                now - ERRAND_KEPT_MS
             ),
             // An issue without a row counts as one without labels. The other rows are needed to
             // tell which label is new.

@@ -2,11 +2,12 @@
 
 use connect_policy::document::MAX_BYTES;
 use connect_policy::{Id, Reviewer};
+use connect_protocol::forge::Person;
 use connect_protocol::runs::{Control, NewRun};
 use sqlx::AnyConnection;
 
 use super::clock::now;
-use super::columns::{to_json, to_text};
+use super::columns::{from_json, to_json, to_text};
 use super::design_key::DesignKey;
 use super::handle::Store;
 use super::lock::LockedRun;
@@ -19,12 +20,31 @@ use crate::token;
 /// The most characters of a run's title.
 pub(super) const TITLE_LENGTH: usize = 200;
 
-/// Who or what asked for a run.
+/// Who or what asked for something.
 #[derive(Default)]
 pub(crate) struct Origin {
     pub by: String,
-    /// The hash of the webhook's body. Each starts one run at most.
+    /// What is the same each time that a request from a forge is heard of. Each counts once.
     pub delivery: Option<String>,
+    /// The forge's user who asked.
+    pub person: Option<Person>,
+    /// When they asked, if that may have been a while ago.
+    pub asked_at: Option<i64>,
+}
+
+impl Origin {
+    /// Returns the origin of a request that the holder of a token makes now.
+    pub(crate) fn named(by: &str) -> Self {
+        Self {
+            by: by.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether the request was made before `time`, and so in ignorance of what happened then.
+    pub(crate) fn is_older_than(&self, time: i64) -> bool {
+        self.asked_at.is_some_and(|asked_at| asked_at < time)
+    }
 }
 
 /// What a run from an issue has beyond a [`NewRun`].
@@ -78,7 +98,7 @@ impl Store {
         let id = token::new_id();
         let mut tx = self.pool.begin().await?;
         refuse_redelivery(&mut tx, origin).await?;
-        insert_run(&mut tx, &id, key, new, task).await?;
+        insert_run(&mut tx, &id, key, new, task, origin).await?;
 
         let start = Start {
             run: id.clone(),
@@ -96,6 +116,7 @@ impl Store {
             design,
             design_key: key.clone(),
             lineage: id.clone(),
+            repository: new.repository.clone(),
             environment: new.environment.clone(),
             issue: task.issue,
         };
@@ -124,6 +145,28 @@ impl Store {
         self.steer(run, control, Some(seen), by).await
     }
 
+    /// Applies an action from a forge's comment, once, unless the run has moved on since then.
+    pub(crate) async fn obey(&self, run: &Id, control: Control, origin: &Origin) -> Result<()> {
+        if let Control::Answer { text } = &control {
+            check_text("answer", text)?;
+        }
+        let mut tx = self.pool.begin().await?;
+        let mut locked = self.lock(&mut tx, run).await?;
+        refuse_redelivery(&mut tx, origin).await?;
+        if origin.is_older_than(last_moved_at(&mut tx, run).await?) {
+            let why = "the run has moved on since this was written; look at it again".to_owned();
+            return Err(Error::Conflict(why));
+        }
+        let event = Event::Control(control);
+        self.apply(&mut tx, &mut locked, &event, &origin.by).await?;
+        self.commit_and_wake(tx).await
+    }
+
+    /// Returns the people whom the run's commits credit.
+    pub(crate) async fn asked_by(&self, run: &Id) -> Result<Vec<Person>> {
+        asked_by(&mut *self.pool.acquire().await?, run).await
+    }
+
     async fn steer(&self, run: &Id, control: Control, seen: Option<i64>, by: &str) -> Result<()> {
         if let Control::Answer { text } = &control {
             check_text("answer", text)?;
@@ -149,11 +192,12 @@ async fn insert_run(
     design: &DesignKey,
     new: &NewRun,
     task: &Task,
+    origin: &Origin,
 ) -> Result<()> {
     let insert = sql!(
         "INSERT INTO runs (id, lineage, design, version, repository, environment, title, issue,
-                           reviewers, created_at, status, state, task)
-         VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, '', '', $10)",
+                           reviewers, created_at, status, state, task, asked_by)
+         VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, '', '', $10, $11)",
         id.as_str(),
         new.design.as_str(),
         design.number,
@@ -163,7 +207,8 @@ async fn insert_run(
         task.issue.and_then(|issue| i64::try_from(issue).ok()),
         to_json(&task.reviewers)?,
         now(),
-        new.task.as_str()
+        new.task.as_str(),
+        to_json(&origin.person.as_slice())?
     );
     insert.execute(&mut **tx).await?;
     Ok(())
@@ -180,7 +225,7 @@ fn title(new: &NewRun) -> String {
     one_line(new.design.as_str(), TITLE_LENGTH)
 }
 
-/// Records the webhook that asks for a run, and fails if it has come before.
+/// Records a request from a forge, and fails if it has been carried out before.
 pub(super) async fn refuse_redelivery(tx: &mut Tx, origin: &Origin) -> Result<()> {
     let Some(sha256) = origin.delivery.as_deref() else {
         return Ok(());
@@ -191,9 +236,31 @@ pub(super) async fn refuse_redelivery(tx: &mut Tx, origin: &Origin) -> Result<()
         now()
     );
     if insert.execute(&mut **tx).await?.rows_affected() == 0 {
-        return Err(Error::Conflict("this is a redelivery".to_owned()));
+        return Err(Error::Redelivery);
     }
     Ok(())
+}
+
+/// Returns the people whom the run's commits credit.
+pub(super) async fn asked_by(db: &mut AnyConnection, run: &Id) -> Result<Vec<Person>> {
+    let select = sql_column!(
+        String,
+        "SELECT asked_by FROM runs WHERE id = $1",
+        run.as_str()
+    );
+    from_json(&select.fetch_one(db).await?)
+}
+
+/// Returns the time of the run's last event, apart from messages and releases, which leave it where
+/// it is.
+async fn last_moved_at(db: &mut AnyConnection, run: &Id) -> Result<i64> {
+    let select = sql_column!(
+        i64,
+        r#"SELECT MAX(happened_at) FROM history
+           WHERE run = $1 AND event NOT LIKE '{"kind":"told"%' AND event NOT LIKE '{"kind":"released"%'"#,
+        run.as_str()
+    );
+    Ok(select.fetch_one(db).await?)
 }
 
 /// Returns the length of the run's history.

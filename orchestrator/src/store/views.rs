@@ -8,6 +8,7 @@ use connect_protocol::runs::{
 use jiff::Timestamp;
 use sqlx::FromRow;
 
+use super::branches::Branch;
 use super::columns::{Number, Text, from_json, from_optional_json, to_text};
 use super::design_key::DesignKey;
 use super::handle::Store;
@@ -24,7 +25,8 @@ macro_rules! select_summaries {
     ($($rest:literal),+) => {
         concat!(
             "SELECT id, follows, design, version, repository, environment, title, issue,
-                    created_at, format, state
+                    created_at, format, state,
+                    (SELECT facts FROM branches WHERE lineage = runs.lineage) AS branch
              FROM runs ",
             $($rest),+
         )
@@ -201,12 +203,14 @@ struct SummaryRow {
     created_at: Timestamp,
     format: i64,
     state: String,
+    branch: Option<String>,
 }
 
 impl SummaryRow {
     fn into_summary(self) -> Result<RunSummary> {
         check_format(&self.id, self.format)?;
         let run: Run = from_json(&self.state)?;
+        let branch: Branch = from_optional_json(self.branch.as_deref())?.unwrap_or_default();
         Ok(RunSummary {
             id: self.id,
             status: run.status(),
@@ -221,6 +225,9 @@ impl SummaryRow {
             budget_usd: run.budget,
             cost_usd: run.cost,
             pull_request: run.carried.pull_request,
+            pull_request_state: branch.pull_request.map(|known| known.state),
+            ci: branch.ci,
+            forge_problem: branch.forge_problem,
             issue: self.issue,
             follows: self.follows,
             created_at: self.created_at,
