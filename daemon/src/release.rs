@@ -6,6 +6,7 @@ use connect_policy::{BranchName, Id, Policy, RepoUrl, RunBranch, Span};
 
 use crate::attempt::Machine;
 use crate::config::Policies;
+use crate::forge::page::drop_holds_command;
 use crate::journal::Journal;
 use crate::repo::{self, MirrorsInUse, NotReleased, Oid, Released, Repo, RepoContext};
 use crate::store::{Scratch, StateError, blocking};
@@ -90,10 +91,18 @@ async fn drop_hold(
         policy,
         repository: request.repository,
     };
-    // This refuses the default branch.
-    let mut repo = Repo::find(context, None, branch).await?;
-    repo.fetch().await?;
-    repo.release(context, request.commit).await
+    let releasing = async {
+        // This refuses the default branch.
+        let mut repo = Repo::find(context, None, branch).await?;
+        repo.fetch().await?;
+        repo.release(context, request.commit).await
+    };
+    let outcome = releasing.await;
+    if matches!(&outcome, Err(NotReleased::Git(error)) if !error.is_forbidden()) {
+        // So that the next try does not fail for the same reason.
+        context.mirrors.discard_damaged().await;
+    }
+    outcome
 }
 
 fn explain(cause: NotReleased, branch: &BranchName) -> Error {
@@ -107,10 +116,10 @@ fn explain(cause: NotReleased, branch: &BranchName) -> Error {
         )),
         NotReleased::BuiltOn(holds) => {
             let holds: Vec<String> = holds.iter().map(Oid::to_string).collect();
+            let command = drop_holds_command(branch, &holds).replace('\n', " ");
             refused(format!(
                 "{branch} has commits on top of one that holds CI, and a merge would carry that to the base; \
-                 drop it with `{}`, and release CI again",
-                holds.join(" ")
+                 drop it with `{command}`, and release CI again"
             ))
         }
         NotReleased::Amended(commit) => refused(format!(

@@ -2,7 +2,7 @@
 
 use connect_policy::BranchName;
 
-use crate::repo::Oid;
+use crate::repo::git::Oid;
 use crate::shell_word::shell_word;
 
 /// The most holds that one command drops. It takes the newest, and the next comment has the others.

@@ -37,7 +37,7 @@ pub(crate) enum NotReleased {
     NoBranch,
     /// This is the work commit, and another was asked for.
     MovedTo(Oid),
-    /// A person has built on a hold. These are all the branch's holds, newest first.
+    /// A person has built on a hold. These are all the branch's holds, oldest first.
     BuiltOn(Vec<Oid>),
     /// This commit has a hold's message, and changes of its own.
     Amended(Oid),
@@ -93,7 +93,8 @@ impl Repo {
     /// Fails if `work` or a commit below it has a hold's message, which a merge would carry to the base.
     async fn refuse_buried_holds(&self, work: &Oid) -> Result<(), NotReleased> {
         let git = &self.source.git;
-        let mut arguments = vec!["log", "-z", "--topo-order", "--format=%H %B", work.as_str()];
+        let mut arguments = vec!["log", "-z", "--format=%H %B"];
+        arguments.extend(["--topo-order", "--reverse", work.as_str()]);
         // What a base has is not this branch's, and the run's base may be another than the default branch.
         arguments.extend(["--not", self.base_tip.as_str()]);
         let merge_base = self.hold.as_ref().and_then(|hold| hold.merge_base.as_ref());
@@ -118,7 +119,7 @@ impl Repo {
             return Ok(());
         }
         if let Some(at_tip) = &self.hold {
-            holds.insert(0, at_tip.id.clone());
+            holds.push(at_tip.id.clone());
         }
         Err(NotReleased::BuiltOn(holds))
     }

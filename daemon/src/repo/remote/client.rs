@@ -181,7 +181,7 @@ impl Remote {
         let drops_hold = matches!(action, RemoteAction::ReplaceHold | RemoteAction::DropHold);
         let fix = match complaint.problem {
             Some(Problem::Rejected) if drops_hold => Some(format!(
-                "that is a force-push, so allow those on the remote for branches under {}",
+                "if the remote forbids force-pushes, allow them for branches under {}",
                 self.prefix.as_str()
             )),
             Some(Problem::Redirect) => self.new_address(git).await.map(|address| {

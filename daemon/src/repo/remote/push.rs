@@ -236,6 +236,9 @@ impl Push<'_> {
         }
 
         let now = self.remote.fetch_branch(self.git, self.branch).await?;
+        if self.tip.as_ref() == Some(&now) {
+            return Ok(Branch::Unchanged);
+        }
         // Somebody may have pushed on top of the commit, or released it.
         if self.git.is_ancestor(self.commit, &now).await? {
             return Ok(Branch::HasCommit);
