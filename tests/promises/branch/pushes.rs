@@ -1,4 +1,4 @@
-//! A push reaches only the run's own branch, and only by fast-forward.
+//! A push reaches only the run's own branch, and drops no work from it.
 
 use connect_tests::repository::edit;
 use connect_tests::{AWAIT_RELEASE, World};
@@ -30,7 +30,7 @@ fn a_branch_is_built_on_with_a_persons_commits() {
         .completed();
     assert!(
         ran.log
-            .starts_with("By a person\nprobe: update files [skip ci]\nAdd files\non main\n"),
+            .starts_with("By a person\nprobe: update files\nAdd files\non main\n"),
         "{ran:#?}"
     );
     assert_eq!(world.git(&["rev-parse", "agent/work^"]), person);

@@ -1,4 +1,4 @@
-//! A commit's message is the phase's summary, and only connectd gives it a marker or a trailer.
+//! A commit's message is the phase's summary, and only connectd gives it a trailer.
 
 use connect_tests::provider::{Api, Provider, Reply, phase};
 use serde_json::json;

@@ -100,7 +100,7 @@ fn a_server_that_has_the_push_is_never_said_to_have_dropped_it() {
     wait_until("the commit to land", || {
         world.branches().contains(&"agent/a".to_owned())
     });
-    let landed = world.git(&["rev-parse", "agent/a"]);
+    let landed = world.git(&["rev-parse", "agent/a^"]);
     assert!(
         ran.message()
             .starts_with(&format!("{landed} may still land")),

@@ -194,6 +194,28 @@ fn a_commit_that_a_server_may_still_take_holds_the_run_and_is_required_once_conf
 }
 
 #[test]
+fn a_held_commit_that_landed_is_reported_in_place_of_its_hold() {
+    let orchestrator = Orchestrator::start("");
+    let world = World::new();
+    let server = Server::plain(git_server::router(world.root(), None));
+    let repository = format!("http://{}/remote.git", server.address);
+    let wait = "touch reached; until [ -e resume ] || [ ! -e HEAD ]; do sleep 0.1; done";
+    hook(&world, "post-receive", wait);
+    let mut daemon = orchestrator.enlist(world, &repository, "");
+    let run = orchestrator.start_run(&step("work", "touch done", ""), &repository, &[]);
+    wait_until("the push", || {
+        daemon.world.path("remote.git/reached").exists()
+    });
+    daemon.restart();
+    daemon.world.write("remote.git/resume", "");
+
+    let shown = orchestrator.expect(&run, "shipped", "work:completed");
+    let work = daemon.world.git(&["rev-parse", &format!("agent/{run}^")]);
+    assert_eq!(shown.commit(0), work);
+    assert!(shown.result(0).ci_held);
+}
+
+#[test]
 fn an_interrupted_attempt_reports_what_it_spent_and_what_was_in_flight() {
     let look = Reply::call("read", json!({"path": "README.md"}));
     let provider = Provider::script([

@@ -5,11 +5,11 @@ use std::sync::mpsc::{Receiver, channel};
 use axum::Router;
 use axum::extract::Path;
 use axum::routing::get;
-use connect_tests::World;
 use connect_tests::fleet::{Daemon, Fleet, Orchestrator, pair};
 use connect_tests::provider::{Api, Provider};
-use connect_tests::server::Authority;
+use connect_tests::server::{Authority, Server};
 use connect_tests::upstream::Upstream;
+use connect_tests::{World, git_server};
 use tokio::sync::oneshot;
 
 use super::design::DEVCONTAINER;
@@ -31,6 +31,9 @@ pub(super) struct Machines {
     pub(super) site: Upstream,
     pub(super) visits: Receiver<Visit>,
     pub(super) provider: Provider,
+    /// The remote's address on `_git_server`. A local repository would get no hold.
+    pub(super) repository: String,
+    _git_server: Server,
 }
 
 impl Machines {
@@ -43,6 +46,8 @@ impl Machines {
 
         let orchestrator = Orchestrator::start("");
         let world = pair(World::new(), &orchestrator, orchestrator.url(), "");
+        let git_server = Server::plain(git_server::router(world.root(), None));
+        let repository = format!("http://{}/remote.git", git_server.address);
         world.write("ca.pem", authority.pem());
         world.write("key.token", TOKEN);
         world.config(&format!(
@@ -51,14 +56,17 @@ impl Machines {
             provider.config(&world, Api::Messages),
         ));
         world.policy(&format!(
-            "repositories = [{:?}]\nroot_setup = true\nshare_conversation = true\n\
+            "repositories = [{repository:?}]\nroot_setup = true\nshare_conversation = true\n\
              [limits]\ndaily_budget_usd = 1000\n\
              [[egress]]\nname = 'site'\nhost = 'site.test'\ncredential = 'key'\n{}",
-            world.remote_url(),
             site.connect_to(),
         ));
         world.commit(&[
             (".devcontainer.json", DEVCONTAINER),
+            (
+                ".gitea/workflows/ci.yml",
+                "on: {push: {paths: ['work/**']}}",
+            ),
             (".gitignore", "/cache\n"),
             ("AGENTS.md", model::GUIDE),
             ("shared.txt", "first\n"),
@@ -73,6 +81,8 @@ impl Machines {
             site,
             visits,
             provider,
+            repository,
+            _git_server: git_server,
         }
     }
 
@@ -89,6 +99,12 @@ impl Machines {
             &format!("refs/heads/{branch}"),
         ]);
         (!listed.is_empty()).then_some(listed)
+    }
+
+    /// Whether `commit` has the message of a commit that holds CI.
+    pub(super) fn is_hold(&self, commit: &str) -> bool {
+        let subject = self.world().git(&["log", "-1", "--format=%s", commit]);
+        subject.starts_with("Hold CI")
     }
 
     /// Whether `commit` is in the history of `of`, on the remote.

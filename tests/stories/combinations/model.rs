@@ -13,7 +13,8 @@ pub(super) const GIVE_UP: &str = "giving-up";
 /// The base's AGENTS.md, which every agent must be shown.
 pub(super) const GUIDE: &str = "Keep each change small.";
 /// What a summary has that a forge would act on, and that no commit may have.
-pub(super) const FORGE_ORDERS: [&str; 3] = ["Closes #7", " @ada", "\nReviewed-by: Ada"];
+pub(super) const FORGE_ORDERS: [&str; 4] =
+    ["Closes #7", "[skip ci]", " @ada", "\nReviewed-by: Ada"];
 
 /// What a phase's model or provider does before it gets to work.
 #[derive(Debug, Clone, Copy)]

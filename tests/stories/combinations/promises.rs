@@ -225,6 +225,7 @@ impl<'a> Ended<'a> {
             return;
         };
         let start = self.receipt.start_commit.as_ref().unwrap();
+        self.require(!self.machines.is_hold(start), "it starts from no hold");
         for commit in &expected.earlier_commits {
             self.require(
                 self.machines.is_ancestor(commit, start),
@@ -239,6 +240,10 @@ impl<'a> Ended<'a> {
     /// Promise 11, and promise 4 for `edit`.
     fn the_commit_is_what_the_phase_made(&self) {
         let commit = self.receipt.result.commit.as_deref();
+        self.require(
+            self.receipt.result.ci_held == commit.is_some(),
+            "each push holds CI",
+        );
         if let Some(commit) = commit {
             let pushed = self.git(&["rev-parse", &format!("{commit}^{{tree}}")]);
             self.require(self.phase.may_edit, "only a phase with `edit` pushes");
@@ -262,7 +267,7 @@ impl<'a> Ended<'a> {
         let parent = self.git(&["rev-parse", &format!("{commit}^")]);
         self.require(
             self.receipt.start_commit.as_ref() == Some(&parent),
-            "the commit follows the branch's tip",
+            "the commit follows the branch's work commit",
         );
         let markers = self.git(&[
             "log",

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use connect_protocol::Reason;
 use connect_protocol::runs::{Attempt, AttemptState, RunDetail, Status};
 use connect_tests::fleet::Run;
 use rand::rngs::StdRng;
@@ -22,7 +23,9 @@ const MOST_ATTEMPTS: usize = 60;
 /// What a person does while an attempt runs or the run waits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Interference {
+    /// Adds a commit to the branch's work commit, or to its hold.
     Push,
+    Release,
     DeleteBranch,
     ResetBranch,
     MoveBase,
@@ -52,6 +55,8 @@ pub(super) struct Story<'a> {
     /// For each attempt that has called the site.
     expected: BTreeMap<String, Expected>,
     cut_short: BTreeSet<String>,
+    /// The attempts during which CI was released.
+    released_during: BTreeSet<String>,
     checked: BTreeSet<String>,
 }
 
@@ -63,7 +68,7 @@ impl<'a> Story<'a> {
         let source = design::source(&phases, seed);
         println!("=== seed {seed}\n{source}");
         Self {
-            run: machines.fleet.start(&[source]),
+            run: machines.fleet.start_run(&source, &machines.repository, &[]),
             machines,
             seed,
             random,
@@ -76,6 +81,7 @@ impl<'a> Story<'a> {
             persons_commit: None,
             expected: BTreeMap::new(),
             cut_short: BTreeSet::new(),
+            released_during: BTreeSet::new(),
             checked: BTreeSet::new(),
         }
     }
@@ -177,6 +183,10 @@ impl<'a> Story<'a> {
             if matches!(self.interfere(&deck), Stop | Restart | Move) {
                 self.cut_short.insert(id.to_owned());
             }
+        } else if !self.commits.is_empty() && self.random.random_bool(0.3) {
+            // It harms nothing, so it is no mischief.
+            self.interfere(&[Interference::Release]);
+            self.released_during.insert(id.to_owned());
         }
         // An attempt that was stopped may be gone, or may still finish.
         drop(visit.answer.send(deed.script(
@@ -232,6 +242,12 @@ impl<'a> Story<'a> {
             );
         }
 
+        let says_moved = |reason: &Reason| reason.message.contains("moved while the attempt ran");
+        assert!(
+            !(self.released_during.contains(id) && result.reason.as_ref().is_some_and(says_moved)),
+            "a release failed {id}"
+        );
+
         if self.cut_short.contains(id) {
             return;
         }
@@ -248,7 +264,7 @@ impl<'a> Story<'a> {
     fn decide(&mut self, run: &Run) {
         if self.makes_mischief(0.4) {
             use Interference::*;
-            self.interfere(&[Push, DeleteBranch, MoveBase, MoveBase, Tell]);
+            self.interfere(&[Push, Release, DeleteBranch, MoveBase, MoveBase, Tell]);
         }
         let last = run.attempts.last().unwrap();
         let is_at_stop_point = last
@@ -302,7 +318,10 @@ impl<'a> Story<'a> {
         let world = self.machines.world();
         let note = format!("seed {}, {} left", self.seed, self.mischief_left);
         match (interference, self.machines.tip(&self.branch())) {
-            (Interference::Push, Some(tip)) => {
+            (Interference::Push, Some(mut tip)) => {
+                if self.machines.is_hold(&tip) && self.random.random_bool(0.5) {
+                    tip += "^";
+                }
                 let commit = world.git(&[
                     "commit-tree",
                     "-m",
@@ -314,6 +333,7 @@ impl<'a> Story<'a> {
                 self.move_branch(Some(&commit));
                 self.persons_commit = Some(commit);
             }
+            (Interference::Release, Some(tip)) => self.release(&tip),
             (Interference::DeleteBranch, Some(_)) => self.move_branch(None),
             (Interference::ResetBranch, Some(_)) => self.move_branch(Some("main")),
             (Interference::MoveBase, _) => world.commit(&[("shared.txt", &format!("{note}\n"))]),
@@ -328,6 +348,24 @@ impl<'a> Story<'a> {
             (_, None) => {}
         }
         interference
+    }
+
+    /// Releases CI, and checks that this drops the hold at `tip`, unless a person has built on one.
+    fn release(&self, tip: &str) {
+        let machines = self.machines;
+        let branch = self.branch();
+        let is_held = machines.is_hold(tip);
+        let work = format!("{tip}{}", if is_held { "^" } else { "" });
+        let work = machines.world().git(&["rev-parse", &work]);
+        let below = machines.world().git(&["rev-list", &work, "--not", "main"]);
+        let is_built_on = below.lines().any(|commit| machines.is_hold(commit));
+
+        let mut command = machines.world().connectd();
+        command.args(["release", &branch, "--repo", &machines.repository]);
+        let output = command.output().unwrap();
+        let (code, new_tip) = if is_built_on { (2, tip) } else { (0, &*work) };
+        assert_eq!(output.status.code(), Some(code), "{output:?}");
+        assert_eq!(machines.tip(&branch).unwrap(), new_tip);
     }
 
     /// Moves the run to a design that differs only by a comment. That ends its approvals.
@@ -373,7 +411,7 @@ impl<'a> Story<'a> {
                 "--author=connectd",
                 &format!("main..{}", self.branch()),
             ]);
-            for commit in pushed.lines() {
+            for commit in pushed.lines().filter(|id| !self.machines.is_hold(id)) {
                 let reports = attempts
                     .iter()
                     .filter(|attempt| commit_of(attempt) == Some(commit));

@@ -3,6 +3,7 @@
 mod gitea;
 mod github;
 mod github_server;
+mod hold;
 mod intake;
 mod messages;
 mod support;

@@ -34,7 +34,7 @@ fn an_edit_becomes_one_commit_on_a_new_branch() {
     );
     assert_eq!(
         world.git(&["log", "-1", "--format=%s", branch]),
-        "probe: Fix # 1 [now] [skip ci]"
+        "probe: Fix # 1 [now]"
     );
     let trailers = world.git(&[
         "log",
@@ -121,7 +121,7 @@ fn no_change_makes_no_commit() {
 }
 
 #[test]
-fn run_ci_leaves_the_marker_out_whatever_the_phase_writes() {
+fn a_work_commit_has_no_skip_marker_whatever_the_phase_writes() {
     let world = World::new();
     world.policy("[git]\nrun_ci = true");
     let ran = world
