@@ -22,6 +22,10 @@ const HEADING: &str = "# How agents work on this repository. `connectd init` wro
                        # It can ask for no more than the machine's policy allows.\n";
 const SETUP_EXAMPLE: &str = "# A command that runs once, and whose output every phase starts with:\n\
                              # [setup]\n# run = \"make dependencies\"\n# folders = [\"vendor\"]\n# key_files = [\"dependencies.lock\"]\n";
+/// The end of the agent's prompt.
+const SUMMARY_ADVICE: &str = "Your summary becomes the commit message, and the description of any pull request.\n\
+                              Start it with one short line that says what the change does.\n\
+                              Then say what changed, why, and how you tested it.\n";
 
 /// Creates the design, or has it amended.
 pub(super) async fn write(plan: &Plan, editor: &mut Editor<'_>) -> anyhow::Result<()> {
@@ -118,6 +122,7 @@ fn agent_phase(model: &ModelRef, test: Option<&str>) -> String {
             prompt.push_str("Find out how it is tested, and check your change before you finish.\n")
         }
     }
+    prompt.push_str(SUMMARY_ADVICE);
     format!(
         "[[phase]]\nname = \"implement\"\nmodel = {}\ntools = {}\nsystem_prompt = {}\n",
         toml_string(model),
