@@ -6,4 +6,5 @@ mod github_server;
 mod hold;
 mod intake;
 mod messages;
+mod rendering;
 mod support;

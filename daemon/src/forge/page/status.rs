@@ -84,7 +84,8 @@ fn describe_ci(status: &RunStatus, ci: &Ci) -> String {
                     Check that the base's tests and deployments have run."
                 .to_owned();
         }
-        _ if !ci.built_on.is_empty() => built_on(status, &ci.built_on),
+        // This is also why a release is refused.
+        _ if !ci.built_on.is_empty() => return built_on(status, &ci.built_on),
         (_, CiState::Held) => held(status, &commit),
         (_, CiState::Releasing) => format!("CI is being released for {commit}."),
         (_, CiState::Released) => format!("CI may run on {commit}."),

@@ -1,23 +1,16 @@
-//! Removes from parsed Markdown what a forge does not show, and writes the rest.
+//! Removes from parsed Markdown what a forge does not show.
 
 use std::collections::HashMap;
 
-use comrak::nodes::{Node, NodeLink, NodeValue};
-use comrak::options::Plugins;
-use comrak::{Arena, Options};
+use comrak::nodes::{Node, NodeValue};
 
 use super::characters::is_invisible;
 use super::html::Html;
-use super::tag::is_address;
-
-/// What every definition of a link or a footnote has, after its name.
-const DEFINITION: &str = "]:";
-/// The most bytes of the name of a code block's language.
-const LANGUAGE_LENGTH: usize = 20;
+use super::parts::{clear, detach_children, prune_attributes, prune_info, prune_link};
+use super::source::{DEFINITION, has_definition, has_extra_cells};
 
 /// Goes through the top-level blocks of one text, in order.
 pub(super) struct Pruner<'a> {
-    arena: &'a Arena<'a>,
     lines: &'a [&'a str],
     /// Whether the text may define links. Their names are not shown, so links are then written in full.
     has_definitions: bool,
@@ -26,46 +19,41 @@ pub(super) struct Pruner<'a> {
     footnotes: HashMap<String, usize>,
     /// Whether the current block has a dollar sign outside code. On Gitea, that may start a formula.
     is_after_dollar: bool,
+    /// Whether any text so far looks like a definition.
+    is_after_false_definition: bool,
+    /// The line below the last row of a table.
+    below_table: Option<usize>,
+    /// Whether Gitea parses the text in another way than GitHub does.
+    pub(super) is_ambiguous: bool,
 }
 
 impl<'a> Pruner<'a> {
-    pub(super) fn new(arena: &'a Arena<'a>, lines: &'a [&'a str]) -> Self {
+    pub(super) fn new(lines: &'a [&'a str]) -> Self {
         Self {
-            arena,
             lines,
             has_definitions: lines.iter().any(|line| line.contains(DEFINITION)),
             html: Html::default(),
             footnotes: HashMap::new(),
             is_after_dollar: false,
+            is_after_false_definition: false,
+            below_table: None,
+            is_ambiguous: false,
         }
     }
 
     /// Removes what `block` hides. Returns whether `typed`, its source, may have more than is left.
-    pub(super) fn prune(&mut self, block: Node<'a>, typed: &str) -> bool {
+    pub(super) fn prune(&mut self, block: Node<'_>, typed: &str) -> bool {
         let mut hides = has_definition(block, typed) || has_extra_cells(block, self.lines);
         self.is_after_dollar = false;
         let has_entities = typed.contains('&');
         let mut pending = vec![block];
         while let Some(node) = pending.pop() {
             hides |= has_entities && has_invisible_text(node);
+            hides |= self.note_ambiguity(node);
             hides |= self.prune_node(node);
             pending.extend(node.reverse_children());
         }
         hides
-    }
-
-    /// Writes a block that has been pruned. Nothing is escaped, since an agent reads it raw.
-    pub(super) fn write(&self, block: Node<'a>) -> String {
-        let nodes: Vec<Node<'a>> = block.descendants().collect();
-        for node in nodes {
-            self.keep_as_typed(node);
-        }
-        let mut options = Options::default();
-        options.render.prefer_fenced = true;
-        let mut text = String::new();
-        comrak::format_commonmark_with_plugins(block, &options, &mut text, &Plugins::default())
-            .expect("a string takes any text");
-        text
     }
 
     /// Whether HTML that is still open has hidden the end of the text.
@@ -73,10 +61,39 @@ impl<'a> Pruner<'a> {
         self.html.is_hiding()
     }
 
+    /// Looks for what Gitea parses in another way. Returns whether the block must be written again for it.
+    fn note_ambiguity(&mut self, node: Node<'_>) -> bool {
+        let data = node.data();
+        match &data.value {
+            NodeValue::Text(text) => {
+                self.is_after_false_definition |= text.contains(DEFINITION);
+                // To Gitea, `: ` starts the description of a term, with blocks of its own.
+                let starts_line = node.previous_sibling().is_none_or(is_line_break);
+                self.is_ambiguous |= starts_line
+                    && (text == ":" || text.starts_with(": ") || text.starts_with(":\t"));
+            }
+            // Gitea ends a bare address before such a sign.
+            NodeValue::Link(link) => self.is_ambiguous |= link.url.contains(['[', '`']),
+            NodeValue::TableRow(is_header) => {
+                // The header has its rule below it.
+                let lines = if *is_header { 2 } else { 1 };
+                self.below_table = Some(data.sourcepos.start.line + lines);
+            }
+            // Right above a table, only Gitea finds definitions. A blank line between them settles it.
+            NodeValue::Table(_) if self.is_after_false_definition => {
+                self.is_ambiguous = true;
+                return true;
+            }
+            _ => {}
+        }
+        false
+    }
+
     /// Removes what one node hides. Returns whether it has changed.
-    fn prune_node(&mut self, node: Node<'a>) -> bool {
+    fn prune_node(&mut self, node: Node<'_>) -> bool {
         let is_hidden = self.html.is_hiding();
         let has_words = node.first_child().is_some();
+        let is_below_table = self.below_table == Some(node.data().sourcepos.start.line);
         let value = &mut node.data_mut().value;
         match value {
             NodeValue::HtmlBlock(block) => self.prune_html(&mut block.literal) || is_hidden,
@@ -108,6 +125,7 @@ impl<'a> Pruner<'a> {
                 reference.name = number.to_string();
                 true
             }
+            NodeValue::Heading(_) => prune_attributes(node),
             NodeValue::Link(_) if !has_words => {
                 clear(node, value);
                 true
@@ -116,6 +134,11 @@ impl<'a> Pruner<'a> {
             NodeValue::Image(image) => {
                 detach_children(node);
                 prune_link(image) || has_words || self.has_definitions
+            }
+            // To Gitea these are more rows, which may have too many cells.
+            NodeValue::CodeBlock(code) if is_below_table && !code.fenced => {
+                clear(node, value);
+                true
             }
             NodeValue::CodeBlock(code) => prune_info(&mut code.info),
             NodeValue::Text(text) => {
@@ -139,62 +162,6 @@ impl<'a> Pruner<'a> {
         *html = shown;
         has_changed
     }
-
-    /// Has the formatter write a node much as people type it, and add nothing of its own.
-    fn keep_as_typed(&self, node: Node<'a>) {
-        let start = node.data().sourcepos.start;
-        let line = self.lines.get(start.line.wrapping_sub(1));
-        let first_byte = line.and_then(|line| line.as_bytes().get(start.column.wrapping_sub(1)));
-        let raw = |text: &str| self.arena.alloc(NodeValue::Raw(text.to_owned()).into());
-
-        let value = node.data().value.clone();
-        let replacement = match value {
-            NodeValue::Text(text) => NodeValue::Raw(text.into_owned()),
-            NodeValue::LineBreak => NodeValue::SoftBreak,
-            // `__init__` is more likely a name than bold.
-            NodeValue::Emph | NodeValue::Strong if first_byte == Some(&b'_') => {
-                let marks = if value == NodeValue::Emph { "_" } else { "__" };
-                node.prepend(raw(marks));
-                node.append(raw(marks));
-                NodeValue::Escaped
-            }
-            NodeValue::Link(link) if is_bare(node, &link) => NodeValue::Escaped,
-            // The formatter would put a comment between a list and the next.
-            NodeValue::List(_) if node.next_sibling().is_some() => {
-                node.insert_after(self.arena.alloc(NodeValue::Paragraph.into()));
-                return;
-            }
-            _ => return,
-        };
-        node.data_mut().value = replacement;
-    }
-}
-
-/// Whether `typed` may define a link or a footnote. The tree has no trace of a definition.
-fn has_definition(block: Node<'_>, typed: &str) -> bool {
-    // An escape can make the same signs in text.
-    let has_escapes = typed.contains(['&', '\\']);
-    let count_in = |node: Node<'_>| match &node.data().value {
-        NodeValue::Code(code) => code.literal.matches(DEFINITION).count(),
-        NodeValue::CodeBlock(code) => code.literal.matches(DEFINITION).count(),
-        NodeValue::HtmlBlock(html) => html.literal.matches(DEFINITION).count(),
-        NodeValue::Text(text) if !has_escapes => text.matches(DEFINITION).count(),
-        _ => 0,
-    };
-    typed.matches(DEFINITION).count() > block.descendants().map(count_in).sum()
-}
-
-/// Whether a table's row may have more cells than its header. The tree has no trace of those either.
-fn has_extra_cells(block: Node<'_>, lines: &[&str]) -> bool {
-    let is_too_long = |row: Node<'_>| {
-        let line = lines.get(row.data().sourcepos.start.line.wrapping_sub(1));
-        let line = line.map_or("", |line| line.trim_ascii());
-        let inside = line.strip_prefix('|').unwrap_or(line);
-        let inside = inside.strip_suffix('|').unwrap_or(inside);
-        inside.split('|').count() > row.children().count()
-    };
-    let is_row = |node: &Node<'_>| matches!(node.data().value, NodeValue::TableRow(_));
-    block.descendants().filter(is_row).any(is_too_long)
 }
 
 /// Whether a node has invisible characters, which may have been typed as entities.
@@ -206,47 +173,9 @@ fn has_invisible_text(node: Node<'_>) -> bool {
     }
 }
 
-/// Leaves a link only its address. Returns whether it had more.
-fn prune_link(link: &mut NodeLink) -> bool {
-    let had_more = !link.title.is_empty() || !is_address(&link.url);
-    link.title.clear();
-    if !is_address(&link.url) {
-        link.url.clear();
-    }
-    had_more
-}
-
-/// Leaves of the words after a code fence only the language. Returns whether there was more.
-fn prune_info(info: &mut String) -> bool {
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || "+#-_.".contains(c);
-    let name = info.find(|c| !is_in_name(c)).unwrap_or(info.len());
-    let kept = if name > LANGUAGE_LENGTH { 0 } else { name };
-    let had_more = kept < info.len();
-    info.truncate(kept);
-    had_more
-}
-
-/// Whether a link's text is its address.
-fn is_bare(node: Node<'_>, link: &NodeLink) -> bool {
-    let only_child = node
-        .first_child()
-        .filter(|child| child.next_sibling().is_none());
-    only_child.is_some_and(|child| {
-        let data = child.data();
-        let text = data.value.text().unwrap_or_default();
-        let scheme = link.url.strip_suffix(text);
-        matches!(scheme, Some("" | "http://" | "mailto:"))
-    })
-}
-
-/// Turns a node into one that writes nothing.
-fn clear(node: Node<'_>, value: &mut NodeValue) {
-    detach_children(node);
-    *value = NodeValue::Escaped;
-}
-
-fn detach_children(node: Node<'_>) {
-    while let Some(child) = node.first_child() {
-        child.detach();
-    }
+fn is_line_break(node: Node<'_>) -> bool {
+    matches!(
+        node.data().value,
+        NodeValue::SoftBreak | NodeValue::LineBreak
+    )
 }
