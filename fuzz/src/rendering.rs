@@ -1,6 +1,6 @@
-//! Fuzzes the rendering of an agent's Markdown, diffs and logs into a page.
+//! Fuzzes the rendering of an agent's Markdown, diffs and logs into a page, and the reading of an issue.
 
-use connect_orchestrator::parsers::{log_text, render_diff, render_markdown};
+use connect_orchestrator::parsers::{log_text, render_diff, render_markdown, visible_text};
 
 use crate::support::{project_file, texts};
 use crate::target::Target;
@@ -13,7 +13,9 @@ pub(crate) const TARGET: Target = Target {
     sources: &[
         "orchestrator/src/pages/diff.rs",
         "orchestrator/src/pages/markdown.rs",
-        "orchestrator/src/pages/markdown/bounds.rs",
+        "orchestrator/src/markdown_bounds.rs",
+        "orchestrator/src/intake/visible/html.rs",
+        "orchestrator/src/intake/visible/tag.rs",
     ],
 };
 
@@ -43,6 +45,11 @@ fn check(input: &[u8]) -> bool {
     );
 
     let text = String::from_utf8_lossy(input);
+    let visible = visible_text(&text);
+    assert!(
+        !visible.contains(['\0', '\u{200b}', '\u{202e}']),
+        "{visible:?}"
+    );
     for html in [render_markdown(&text).0, render_diff(&text).0] {
         // A row of two bytes may be padded to a hundred cells, and references may repeat what they stand for.
         assert!(

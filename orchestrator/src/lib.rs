@@ -34,6 +34,7 @@ pub use self::cli::main;
 /// The parsers of hostile input, for the fuzz targets.
 pub mod parsers {
     pub use crate::intake::forges::{FORGES, Forge, ForgeEvent, Webhook};
+    pub use crate::intake::visible::visible_text;
     pub use crate::pages::diff::render as render_diff;
     pub use crate::pages::markdown::render as render_markdown;
     pub use crate::text::log_text;

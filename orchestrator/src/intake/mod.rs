@@ -17,7 +17,7 @@ mod orders;
 mod readings;
 mod repairs;
 mod reviews;
-mod visible;
+pub(crate) mod visible;
 mod webhook;
 
 pub(crate) use self::hearing::{hear_of_failure, hear_with_teams};

@@ -42,7 +42,7 @@ struct Shown {
 /// Returns the part of an issue's, a comment's or a review's Markdown that a forge shows.
 ///
 /// For a text that would cost too much to parse, it returns only a line that says so.
-pub(crate) fn visible_text(markdown: &str) -> String {
+pub fn visible_text(markdown: &str) -> String {
     match shown_by_all(&with_plain_line_ends(markdown)) {
         // Characters go last, since the forge parsed the text with them in it.
         Ok(shown) => without_invisible(&shown),
