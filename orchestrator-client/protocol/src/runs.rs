@@ -12,6 +12,7 @@ use crate::forge::PullRequestState;
 use crate::messages::RunMessage;
 use crate::result::AttemptResult;
 use crate::status::Ci;
+pub use crate::status::Status;
 
 /// A design to save.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -127,30 +128,6 @@ impl Control {
             version: None,
             source: None,
         }
-    }
-}
-
-/// Where a run stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Running,
-    Paused,
-    NeedsInput,
-    Shipped,
-    Failed,
-    Stopped,
-}
-
-impl Status {
-    /// Whether the run goes on only once a person acts.
-    pub fn waits_for_person(self) -> bool {
-        matches!(self, Self::NeedsInput | Self::Paused)
-    }
-
-    /// Whether the run has shipped, failed or been stopped.
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Shipped | Self::Failed | Self::Stopped)
     }
 }
 
@@ -278,4 +255,4 @@ pub struct Page<T> {
     pub next: Option<String>,
 }
 
-display_as_on_the_wire!(Status, AttemptState);
+display_as_on_the_wire!(AttemptState);

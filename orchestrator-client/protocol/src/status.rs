@@ -1,5 +1,4 @@
-//! Describes what the status comment of an issue or a pull request says. The daemon writes the
-//! comment, and treats all of this as text.
+//! Describes where a run and its branch's CI stand, and what a status comment says of that.
 
 use connect_policy::{BranchName, Id, PhaseName, Usd};
 use rust_decimal::Decimal;
@@ -7,9 +6,33 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::forge::PullRequestState;
-use crate::runs::Status;
 
-/// Where the newest run of an issue or a pull request stands.
+/// Where a run stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Running,
+    Paused,
+    NeedsInput,
+    Shipped,
+    Failed,
+    Stopped,
+}
+
+impl Status {
+    /// Whether the run goes on only once a person acts.
+    pub fn waits_for_person(self) -> bool {
+        matches!(self, Self::NeedsInput | Self::Paused)
+    }
+
+    /// Whether the run has shipped, failed or been stopped.
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Shipped | Self::Failed | Self::Stopped)
+    }
+}
+
+/// What the status comment of an issue or a pull request says of its current run. The daemon writes
+/// the comment, and treats all of this as text.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunStatus {
     pub run: Id,
@@ -88,4 +111,4 @@ pub enum OfferedCommand {
     FollowUp,
 }
 
-display_as_on_the_wire!(CiState);
+display_as_on_the_wire!(Status, CiState);

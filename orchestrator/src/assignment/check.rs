@@ -69,7 +69,6 @@ async fn check_artefacts(app: &App, attempt: &Id, result: &AttemptResult) -> Res
 }
 
 /// Whether `text` is a SHA-1 or SHA-256 hash in hexadecimal.
-/// Whether this is the whole name of a commit.
 pub(crate) fn is_commit_hash(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -69,6 +69,11 @@ impl Puppet {
         }
     }
 
+    /// Returns a request with the device's token. `route` is a method and a path below `/api/v1`.
+    pub fn api(&self, route: &str) -> RequestBuilder {
+        self.orchestrator.api(route, &self.token)
+    }
+
     /// Returns the request for one long poll, with this key for its claim.
     pub fn poll(&self, key: &str) -> RequestBuilder {
         let claim = json!({"key": key, "free_slots": 1, "profile": self.profile});

@@ -1,7 +1,8 @@
 //! Only the right webhooks start a run.
 
 use connect_tests::fleet::http::send;
-use connect_tests::fleet::{Orchestrator, step};
+use connect_tests::fleet::{Orchestrator, step, text};
+use ring::hmac;
 use serde_json::{Value, json};
 
 use super::support::{hook, labelled, rule, started};
@@ -121,9 +122,14 @@ fn a_forge_that_names_no_new_label_starts_a_run_only_when_the_label_appears() {
             "/sender/login",
             sender,
         );
-        hook(&orchestrator, "issues", &payload, SECRET)
-            .1
-            .starts_with("started")
+        let body = payload.to_string();
+        let key = hmac::Key::new(hmac::HMAC_SHA256, SECRET.as_bytes());
+        let signature = hex::encode(hmac::sign(&key, body.as_bytes()));
+        let request = orchestrator.http.request("POST /api/v1/webhooks");
+        let request = request
+            .header("x-forgejo-event", "issues")
+            .header("x-forgejo-signature", signature);
+        text(&send(request.body(body)).1).starts_with("started")
     };
     assert!(!update("mallory", &["agent"]));
     assert!(!update("alice", &["agent", "bug"]));

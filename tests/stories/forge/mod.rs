@@ -7,4 +7,5 @@ mod hold;
 mod intake;
 mod messages;
 mod rendering;
+mod steering;
 mod support;

@@ -1,0 +1,101 @@
+//! What a device reads on the forge counts as its webhook would have, and never as well.
+
+use connect_tests::assert_has;
+use jiff::{Timestamp, ToSpan};
+use serde_json::{Value, json};
+
+use super::desk::{Desk, ISSUE, REPOSITORY, activity};
+use crate::forge::support::labelled;
+
+/// Has the issue listed as changed, and then read.
+///
+/// `describe` is given the time at which the errand was taken.
+fn read_issue(desk: &Desk, describe: impl Fn(Timestamp) -> (Value, Vec<Value>)) {
+    let list = desk.errand("list_changed");
+    let changed = json!([{"number": ISSUE, "is_pull_request": false, "labels": ["Agent"]}]);
+    let read_at = Timestamp::now();
+    desk.report(
+        &list,
+        &json!({"kind": "changed", "changed": changed, "read_at": read_at}),
+    );
+
+    let errand = desk.errand("read_issue");
+    let read_at = Timestamp::now();
+    let (issue, activities) = describe(read_at);
+    let reading =
+        json!({"kind": "issue", "issue": issue, "activities": activities, "read_at": read_at});
+    desk.report(&errand, &reading);
+}
+
+fn issue(author: &str, updated_at: Timestamp) -> Value {
+    json!({
+        "number": ISSUE, "title": "Fix it", "body": "Soon", "author": author,
+        "is_open": true, "labels": ["Agent"], "updated_at": updated_at,
+    })
+}
+
+fn label(at: Timestamp) -> Value {
+    activity("alice", at, json!({"kind": "labelled", "label": "Agent"}))
+}
+
+/// Reads the issue until what was done at `time` is old enough to be caught up on.
+fn catch_up(desk: &Desk, time: Timestamp, issue: &Value, activities: &[Value]) {
+    let is_done = std::cell::Cell::new(false);
+    while !is_done.get() {
+        read_issue(desk, |read_at| {
+            is_done.set(read_at > time + 5.seconds());
+            (issue.clone(), activities.to_vec())
+        });
+    }
+}
+
+#[test]
+fn a_label_whose_webhook_was_lost_starts_one_run() {
+    let desk = Desk::start("forge_poll = '1s'");
+    let before_the_rule = Timestamp::now() - 1.minute();
+    read_issue(&desk, |_| {
+        (
+            issue("alice", before_the_rule),
+            vec![label(before_the_rule)],
+        )
+    });
+    assert_eq!(desk.runs(), 0);
+
+    let at = Timestamp::now();
+    let edited =
+        json!({"kind": "commented", "comment": 1, "text": "/connect stop", "is_edited": true});
+    let activities = [label(at), activity("alice", at, edited)];
+    catch_up(&desk, at, &issue("bob", at), &activities);
+    assert_eq!(desk.runs(), 1);
+    assert_has(&desk.reply(), "has been edited");
+
+    catch_up(&desk, at, &issue("bob", at), &activities);
+    let mut late = labelled(REPOSITORY, "Fix it");
+    late["issue"]["updated_at"] = json!(at);
+    assert_has(&desk.hook("issues", "alice", late), "caught up on");
+    assert_eq!(desk.runs(), 1);
+}
+
+#[test]
+fn a_label_whose_webhook_came_is_not_caught_up_on_and_a_lost_close_is() {
+    let desk = Desk::start("forge_poll = '1s'");
+    let at = Timestamp::now();
+    let run = desk.label();
+    let mut closed = issue("alice", at);
+    catch_up(&desk, at, &closed, &[label(at)]);
+    assert_eq!(desk.runs(), 1);
+
+    closed["is_open"] = false.into();
+    catch_up(&desk, at, &closed, &[label(at)]);
+    let run = desk.orchestrator.show(&run);
+    assert_eq!(run.reason(), "the issue has been closed");
+}
+
+#[test]
+fn nobody_vouches_for_what_a_stranger_may_have_written_after_the_label() {
+    let desk = Desk::start("forge_poll = '1s'");
+    let at = Timestamp::now();
+    catch_up(&desk, at, &issue("mallory", at + 3.seconds()), &[label(at)]);
+    assert_has(&desk.reply(), "may have been edited since");
+    assert_eq!(desk.runs(), 0);
+}
