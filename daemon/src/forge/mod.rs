@@ -1,17 +1,30 @@
-//! Opens pull requests and posts comments on GitHub, Gitea and Forgejo.
+//! Reads and writes issues, pull requests and checks on GitHub, Gitea and Forgejo.
 //!
-//! The calls in `repository.rs` are the only ones made on a repository with a forge's credential. None
-//! merges, approves or changes a rule. The three APIs agree on nearly all that is used there.
+//! Start at [`Repository`]. Its methods are all that is done with a forge's credential. None merges,
+//! approves or changes a rule.
 //!
-//! To add a forge, give `config::forges::Api` a variant and its usual address in `access::api_url`.
-//! If its API is not like GitHub's, it also needs its own version of the methods of [`Repository`].
+//! ```text
+//! repository/   what the daemon does, written once, with the calls on which the forges agree
+//! dialect       the interface to all that differs between forges
+//! github/       its two implementations
+//! gitea/
+//! api/          HTTP: addresses, retries, pages and rate limits
+//! page          the Markdown of pull requests and comments
+//! ```
+//!
+//! To add a forge, implement `Dialect`, and give it a variant of `config::forges::Api` in `login.rs`.
 
-mod access;
-mod app;
+mod api;
+mod dialect;
 mod error;
+mod gitea;
+mod github;
+mod login;
 pub(crate) mod page;
 mod repository;
-mod session;
+mod wire;
 
 pub(crate) use self::error::ForgeError;
-pub(crate) use self::repository::{Repository, Tip};
+pub(crate) use self::login::{find_repositories, git_token};
+pub(crate) use self::repository::{NewPullRequest, PossibleConflict, Repository, Tip};
+pub(crate) use self::wire::PullRequest;

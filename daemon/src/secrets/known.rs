@@ -2,8 +2,10 @@
 //!
 //! There is one list for the process, so that no writer can be handed a list that lacks a secret.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{LazyLock, RwLock};
+
+use jiff::Timestamp;
 
 use super::mask::Masker;
 
@@ -25,8 +27,18 @@ static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(RwLock::default);
 #[derive(Default)]
 struct Known {
     secrets: BTreeSet<String>,
-    /// Rebuilt whenever `secrets` grows.
+    /// Tokens that expire, with the time at which each does.
+    expiring: BTreeMap<String, Timestamp>,
+    /// Rebuilt whenever a secret is added.
     masker: Masker,
+}
+
+impl Known {
+    fn rebuild_masker(&mut self) {
+        let now = Timestamp::now();
+        self.expiring.retain(|_, expires_at| *expires_at > now);
+        self.masker = Masker::new(self.secrets.iter().chain(self.expiring.keys()));
+    }
 }
 
 /// Masks `value` from now on, unless it is a well-known placeholder.
@@ -37,8 +49,15 @@ pub(crate) fn register(value: &str) {
     let mut known = KNOWN.write().expect("no panic while the list is held");
     let is_new = known.secrets.insert(value.to_owned());
     if is_new {
-        known.masker = Masker::new(&known.secrets);
+        known.rebuild_masker();
     }
+}
+
+/// Masks `token` for at least as long as it works. Such tokens keep coming, so they cannot all be kept.
+pub(crate) fn register_until(token: &str, expires_at: Timestamp) {
+    let mut known = KNOWN.write().expect("no panic while the list is held");
+    known.expiring.insert(token.to_owned(), expires_at);
+    known.rebuild_masker();
 }
 
 /// Returns a masker for every secret that is known now.

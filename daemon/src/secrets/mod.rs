@@ -14,7 +14,7 @@ mod spellings;
 mod window;
 
 pub use self::finding::{Finding, Kind};
-pub(crate) use self::known::{masker, register};
+pub(crate) use self::known::{masker, register, register_until};
 pub use self::mask::{Masker, StreamMask};
 pub(crate) use self::search::{find_in, mask_all};
 pub(crate) use self::source::register_all;

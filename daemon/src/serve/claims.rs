@@ -25,7 +25,7 @@ const CLAIM_INTERVAL: Duration = Duration::from_millis(250);
 /// The orchestrator does not know this device, or has revoked it. It holds the orchestrator's words.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(super) struct Revoked(String);
+pub(super) struct Revoked(pub(super) String);
 
 /// Why a claim brought no answer.
 enum ClaimError {

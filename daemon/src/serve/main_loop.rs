@@ -12,7 +12,7 @@ use super::claims::{self, Revoked};
 use super::device::Device;
 use super::pairing::{Pairing, PairingError};
 use super::service::Service;
-use super::{control, monitor, recover, rotation, systemd};
+use super::{control, errands, monitor, recover, rotation, systemd};
 use crate::store::blocking;
 
 /// How long cancelled attempts get to report. What they do not manage, the next start reports.
@@ -103,8 +103,10 @@ async fn serve_pairing(service: &Arc<Service>, pairing: Pairing) -> anyhow::Resu
     let first_sweep = recover::take_over_journals(&device, &tasks);
     service.wait_without_stalling(first_sweep).await;
 
+    let running_errands = errands::Running::default();
     let served = tokio::select! {
         revoked = claims::take_work(&device, &tasks) => Err(revoked.into()),
+        revoked = errands::take_errands(&device, &running_errands) => Err(revoked.into()),
         () = recover::sweep_regularly(&device, &tasks) => Ok(()),
         () = rotation::rotate_regularly(&device) => Ok(()),
         () = service.drain.cancelled() => Ok(()),
@@ -115,7 +117,10 @@ async fn serve_pairing(service: &Arc<Service>, pairing: Pairing) -> anyhow::Resu
     if running > 0 && served.is_ok() {
         tracing::info!("waiting for {running} attempts; signal again to cancel them");
     }
-    wait_for_attempts(service, &tasks).await;
+    tokio::join!(
+        wait_for_attempts(service, &tasks),
+        running_errands.finish(service)
+    );
     let removals = service.machine.finish_removals();
     service.wait_without_stalling(removals).await;
     served

@@ -10,12 +10,15 @@
 //! ```
 //!
 //! If the process dies on the way, `recover` finds the journal and goes on from `upload`.
+//!
+//! Beside all this, `errands` does on a forge what the orchestrator asks for.
 
 mod accept;
 mod claim_key;
 mod claims;
 pub(crate) mod control;
 mod device;
+mod errands;
 mod error;
 #[cfg(test)]
 mod fixture;

@@ -1,4 +1,4 @@
-//! Logs in as a GitHub App.
+//! Signs the JSON Web Token with which a GitHub App proves who it is.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
@@ -7,14 +7,12 @@ use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::error::ForgeError;
-use super::session::Session;
+use crate::forge::error::ForgeError;
 
-/// Signs the JSON Web Token with which an app proves who it is.
-pub(super) fn web_token(app_id: u64, key: &SecretString) -> Result<SecretString, ForgeError> {
+/// Returns a token that lasts five minutes.
+pub(super) fn sign(app_id: u64, key: &SecretString) -> Result<SecretString, ForgeError> {
     let key = parse_key(key).ok_or(ForgeError::InvalidAppKey)?;
     let header = json!({"alg": "RS256", "typ": "JWT"});
     // GitHub allows ten minutes, and refuses a token from the future.
@@ -48,37 +46,4 @@ fn parse_key(pem: &SecretString) -> Option<RsaKeyPair> {
 
 fn encode(part: impl AsRef<[u8]>) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(part)
-}
-
-#[derive(Deserialize)]
-struct Installation {
-    id: u64,
-    #[serde(default)]
-    permissions: Value,
-}
-
-#[derive(Deserialize)]
-struct Issued {
-    token: SecretString,
-}
-
-/// Trades the app's session for one that reaches a single repository and cannot write its code.
-pub(super) async fn installation_session(
-    app: Session,
-    owner: &str,
-    name: &str,
-) -> Result<Session, ForgeError> {
-    let path = format!("repos/{owner}/{name}/installation");
-    let installation: Installation = app.get(&path, &[]).await?;
-
-    let mut permissions = json!({"contents": "read", "issues": "write", "pull_requests": "write"});
-    // A team cannot be asked to review without `members`. It is asked for only if it was granted,
-    // because GitHub refuses a token that asks for more.
-    if installation.permissions["members"].is_string() {
-        permissions["members"] = "read".into();
-    }
-    let scope = json!({"repositories": [name], "permissions": permissions});
-    let path = format!("app/installations/{}/access_tokens", installation.id);
-    let Issued { token } = app.post(&path, &scope).await?;
-    Ok(Session { token, ..app })
 }

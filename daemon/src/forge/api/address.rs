@@ -1,52 +1,33 @@
-//! Finds a repository's forge, its name there, and the credential for the forge's API.
+//! Finds the address of a repository's API, the repository's name there, and the token for it.
+
+use std::fmt;
 
 use connect_client::BaseUrl;
 use connect_policy::RepoUrl;
 
-use super::app;
-use super::error::ForgeError;
-use super::session::Session;
 use crate::config::Config;
-use crate::config::forges::{Api, Forge};
-use crate::net::Net;
+use crate::config::forges::Forge;
+use crate::forge::error::ForgeError;
 use crate::secrets::SecretSource;
 
 /// A repository's name on its forge, `OWNER/NAME`.
-pub(super) struct FullName {
+pub(in crate::forge) struct FullName {
     pub owner: String,
     pub name: String,
 }
 
-/// Starts a session with the forge that hosts `url`, and returns the repository's name there.
-pub(super) async fn log_in(
-    config: &Config,
-    net: &Net,
-    url: &RepoUrl,
-) -> Result<(Session, FullName), ForgeError> {
-    let Some(forge) = config.forges.values().find(|forge| forge.hosts(url)) else {
-        return Err(ForgeError::NotConfigured(url.clone()));
-    };
-    let api = api_url(forge, url)?;
-    let Some(full_name) = full_name(&api, url) else {
-        return Err(ForgeError::NotOwnerAndName(url.clone()));
-    };
-    let http = api.guard(net.http_client()?);
-    let http = http.build().map_err(ForgeError::Client)?;
-
-    let session = if let (Some(app_id), Some(key_file)) = (forge.app_id, &forge.app_key_file) {
-        let key = SecretSource::File(key_file.clone()).read()?;
-        let token = app::web_token(app_id, &key)?;
-        let as_app = Session { http, api, token };
-        app::installation_session(as_app, &full_name.owner, &full_name.name).await?
-    } else {
-        let token = token_source(config, forge, &api, url)?.read()?;
-        Session { http, api, token }
-    };
-    Ok((session, full_name))
+impl fmt::Display for FullName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.owner, self.name)
+    }
 }
 
-/// Returns the configured address of the forge's API, or else the usual one on the repository's host.
-fn api_url(forge: &Forge, repository: &RepoUrl) -> Result<BaseUrl, ForgeError> {
+/// Returns the configured address of the forge's API, or else the `usual` one for the repository's origin.
+pub(in crate::forge) fn api_url(
+    forge: &Forge,
+    repository: &RepoUrl,
+    usual: impl Fn(&str) -> String,
+) -> Result<BaseUrl, ForgeError> {
     if let Some(configured) = &forge.api_url {
         return Ok(configured.clone());
     }
@@ -55,12 +36,7 @@ fn api_url(forge: &Forge, repository: &RepoUrl) -> Result<BaseUrl, ForgeError> {
         "ssh" => format!("https://{}", url.host_str().unwrap_or_default()),
         _ => url.origin().ascii_serialization(),
     };
-    let usual = match forge.api {
-        Api::Github if origin == "https://github.com" => "https://api.github.com".to_owned(),
-        Api::Github => format!("{origin}/api/v3"),
-        Api::Gitea | Api::Forgejo => format!("{origin}/api/v1"),
-    };
-    usual
+    usual(&origin)
         .parse::<BaseUrl>()
         .map_err(|why| ForgeError::NoApiAddress {
             repository: repository.to_string(),
@@ -72,7 +48,7 @@ fn api_url(forge: &Forge, repository: &RepoUrl) -> Result<BaseUrl, ForgeError> {
 ///
 /// The whole path must be accounted for. Taking its last two parts would let `acme/x/other/secret`,
 /// which the pattern `acme/**` admits, stand for `other/secret`.
-fn full_name(api: &BaseUrl, repository: &RepoUrl) -> Option<FullName> {
+pub(in crate::forge) fn full_name(api: &BaseUrl, repository: &RepoUrl) -> Option<FullName> {
     let url = repository.url();
     let api_path = api.url().path().trim_end_matches('/');
     let forge_path = match url.scheme() {
@@ -97,7 +73,7 @@ fn is_plain(part: &str) -> bool {
 }
 
 /// Returns where the API's token is kept: in the forge's own table, or else in its host's credential.
-fn token_source(
+pub(in crate::forge) fn token_source(
     config: &Config,
     forge: &Forge,
     api: &BaseUrl,
@@ -125,7 +101,7 @@ mod tests {
     fn a_repository_is_named_by_its_whole_path() {
         let name = |api: &str, url: &str| {
             let found = super::full_name(&api.parse().unwrap(), &url.parse().unwrap());
-            found.map(|found| format!("{}/{}", found.owner, found.name))
+            found.map(|found| found.to_string())
         };
         let (root, below) = (
             "https://example.com/api/v3",
