@@ -21,11 +21,17 @@ pub fn router(root: &Path, token: Option<&str>) -> Router {
         if token.is_some() && password(&request) != token {
             return ask_for_login();
         }
-        cgi_response(&run_backend(root, request).await)
+        serve(root, "test", request).await
     })
 }
 
-fn password(request: &Request) -> Option<String> {
+/// Answers one request of git's for `user`, whom the repository's hooks see as `REMOTE_USER`.
+pub(crate) async fn serve(root: PathBuf, user: &str, request: Request) -> Response {
+    cgi_response(&run_backend(root, user, request).await)
+}
+
+/// Returns the password of a request's basic authentication.
+pub(crate) fn password(request: &Request) -> Option<String> {
     let header = request.headers().get("authorization")?.to_str().ok()?;
     let encoded = header.strip_prefix("Basic ")?;
     let login = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
@@ -33,7 +39,8 @@ fn password(request: &Request) -> Option<String> {
     Some(password.to_owned())
 }
 
-fn ask_for_login() -> Response {
+/// Returns the answer that has git send its credentials.
+pub(crate) fn ask_for_login() -> Response {
     Response::builder()
         .status(401)
         .header("www-authenticate", "Basic realm=\"git\"")
@@ -42,7 +49,7 @@ fn ask_for_login() -> Response {
 }
 
 /// Runs `git http-backend` as a CGI program, and returns what it printed.
-async fn run_backend(root: PathBuf, request: Request) -> Vec<u8> {
+async fn run_backend(root: PathBuf, user: &str, request: Request) -> Vec<u8> {
     let (head, body) = request.into_parts();
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
     let header = |name| match head.headers.get(name) {
@@ -54,7 +61,7 @@ async fn run_backend(root: PathBuf, request: Request) -> Vec<u8> {
         .env("GIT_PROJECT_ROOT", root)
         .envs([
             ("GIT_HTTP_EXPORT_ALL", "1"),
-            ("REMOTE_USER", "test"),
+            ("REMOTE_USER", user),
             ("REQUEST_METHOD", head.method.as_str()),
             ("PATH_INFO", head.uri.path()),
             ("QUERY_STRING", head.uri.query().unwrap_or_default()),

@@ -14,6 +14,7 @@ pub mod backends;
 pub mod fleet;
 pub mod git_server;
 pub mod gitea;
+pub mod github;
 pub mod images;
 pub mod litellm;
 pub mod llama;
