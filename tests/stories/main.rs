@@ -10,6 +10,7 @@ mod devcontainer;
 mod dispatch;
 mod flow;
 mod forge;
+mod github_description;
 mod harness;
 mod images;
 mod init;

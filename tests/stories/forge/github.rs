@@ -1,212 +1,250 @@
-//! An app or a token delivers pull requests to a stand-in for GitHub.
+//! What is special to GitHub: its Apps, forks, rate limits, renames and long lists. `to_merge` has the rest.
 
 use connect_tests::fleet::{Daemon, Orchestrator, step, text};
-use connect_tests::{World, eventually};
-use serde_json::json;
+use connect_tests::github::{BOT, Exchange, GitHub, RateLimit, token_of};
+use connect_tests::{World, assert_has, eventually, wait_until};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
 
-use super::github_server::{GitHub, TOKEN, pull_request};
-use super::support::{hook, labelled, rule, started};
+use super::support::rule;
 
+const REPO: &str = "/repos/acme/app";
 const DELIVER: &str =
     "[[phase]]\nname = 'deliver'\ndeliver = 'pull_request'\nreviewers = ['bob', '@acme/core']\n";
+const DELIVERED: &str = "fix:completed deliver:completed";
 
-/// `forge` is more of `[forges.main]`.
-fn enlist(orchestrator: &Orchestrator, github: &GitHub, forge: &str) -> Daemon {
+/// A daemon that has the App alone, and an orchestrator whose runs wait for approval before they deliver.
+struct WithApp {
+    _daemon: Daemon,
+    orchestrator: Orchestrator,
+    github: GitHub,
+}
+
+impl WithApp {
+    fn start() -> Self {
+        let github = GitHub::start();
+        let orchestrator = Orchestrator::start(&rule(&github.repository(), "test"));
+        let fix = step("fix", "cp /inbox/task.md task", "approval = 'after'");
+        orchestrator.cli(&["design", "save", orchestrator.design(&(fix + DELIVER))]);
+        github.send_webhooks_to(&orchestrator);
+        let daemon = orchestrator.enlist(World::new(), &github.repository(), &github.app_config());
+        Self {
+            _daemon: daemon,
+            orchestrator,
+            github,
+        }
+    }
+
+    /// Opens issue 1 with the label, and returns its run once the status comment asks for approval.
+    fn start_run(&self, title: &str) -> String {
+        self.post("issues", json!({"title": title, "labels": ["agent"]}));
+        self.await_status("/connect approve");
+        let runs = self.orchestrator.json(&["run", "list"]);
+        assert_eq!(runs.as_array().unwrap().len(), 1, "{runs:#}");
+        text(&runs[0]["id"]).to_owned()
+    }
+
+    fn post(&self, path: &str, body: Value) -> Value {
+        self.github
+            .call("alice", &format!("POST {REPO}/{path}"), body)
+    }
+
+    #[track_caller]
+    fn await_status(&self, part: &str) {
+        wait_until(part, || {
+            let comments = get(&self.github, "issues/1/comments");
+            comments[0]["body"]
+                .as_str()
+                .is_some_and(|status| status.contains(part))
+        });
+    }
+
+    /// Lists the calls that the daemon has made.
+    fn calls(&self) -> Vec<Exchange> {
+        let mut calls = self.github.transcript().exchanges;
+        calls.retain(|call| call.user.as_deref() == Some(BOT));
+        calls
+    }
+}
+
+fn get(github: &GitHub, path: &str) -> Value {
+    github.call("alice", &format!("GET {REPO}/{path}"), Value::Null)
+}
+
+/// Starts a daemon with a personal token for git, and `api_token` for the API.
+fn enlist_with_token(orchestrator: &Orchestrator, github: &GitHub, api_token: &str) -> Daemon {
     let world = World::new();
-    world.write("forge.token", TOKEN);
-    let config = "[credentials.git]\nhost = '127.0.0.1'\ntoken_file = 'forge.token'\n[forges.main]\napi = 'github'\nhost = '127.0.0.1'";
-    orchestrator.enlist(world, &github.repository(), &format!("{config}\n{forge}"))
+    world.write("git.token", token_of("bot"));
+    world.write("api.token", api_token);
+    let config = "[credentials.git]\nhost = '127.0.0.1'\ntoken_file = 'git.token'\n\
+                  [forges.main]\napi = 'github'\nhost = '127.0.0.1'\ntoken_file = 'api.token'\n";
+    orchestrator.enlist(world, &github.repository(), config)
 }
 
 #[test]
-fn an_app_comments_delivers_once_and_follows_up_on_a_review() {
-    let github = GitHub::start();
-    let repository = github.repository();
-    let state = || github.state.lock().unwrap();
-    let orchestrator = Orchestrator::start(&rule(&repository, "test"));
-    let fix = step("fix", "cp /inbox/task.md task", "approval = 'after'");
-    let amend = step(
-        "amend",
-        "cp /inbox/task.md task",
-        "on_event = 'review_comment'\nnext = { approved = 'deliver' }",
-    );
-    orchestrator.cli(&[
-        "design",
-        "save",
-        orchestrator.design(&format!("{fix}{DELIVER}{amend}")),
-    ]);
-    let _daemon = enlist(
-        &orchestrator,
-        &github,
-        &format!(
-            "app_id = 99\napp_key_file = {:?}",
-            github.world.path("app.pem")
-        ),
-    );
-    state().app_only = true;
-
+fn an_app_delivers_once_and_leaves_a_forks_pull_request_alone() {
+    let with_app = WithApp::start();
+    let WithApp {
+        github,
+        orchestrator,
+        ..
+    } = &with_app;
     let title = "`touch x` $(touch y) {{ 7 * 7 }}";
-    let run = started(&orchestrator, "issues", &labelled(&repository, title));
-    orchestrator.expect(&run, "needs_input", "fix:completed");
-    assert!(
-        text(&eventually("a comment", || state().comments.first().cloned())["body"])
-            .contains("needs approval")
-    );
+    let run = with_app.start_run(title);
     let branch = format!("agent/{run}");
     assert_eq!(
-        github.world.git(&["show", &format!("{branch}:task")]),
+        github.git(&["show", &format!("{branch}:task")]),
         format!("# {title}")
     );
 
-    let from_a_fork = pull_request(1, &branch, 2);
-    state().pulls.push(from_a_fork.clone());
-    state().lose_an_answer = true;
-    state().app_sees_members = true;
-    orchestrator.cli(&["run", "approve", &run]);
-    let url = orchestrator
-        .expect(&run, "shipped", "fix:completed deliver:completed")
-        .pull_request
-        .clone();
-    assert_eq!(
-        state().review_requests,
-        [
-            json!({"reviewers": ["bob"]}),
-            json!({"team_reviewers": ["core"]})
-        ]
-    );
+    let forks = format!("pulls/{}", github.open_from_fork("acme", &branch));
+    let untouched = get(github, &forks)["body"].clone();
+    github.set(|it| it.loses_answer_to = Some("POST /repos/{owner}/{repo}/pulls"));
+    with_app.post("issues/1/comments", json!({"body": "/connect approve"}));
+    with_app.await_status("Done");
+    orchestrator.expect(&run, "shipped", DELIVERED);
 
-    let review = |verdict: &str, sender: &str| {
-        json!({
-            "action": "submitted", "review": {"state": verdict, "body": "Mind the sign."}, "sender": {"login": sender},
-            "pull_request": {"html_url": url, "state": "open"}, "repository": {"clone_url": repository},
-        })
-    };
-    for ignored in [
-        review("approved", "alice"),
-        review("changes_requested", "mallory"),
-    ] {
+    let pulls = get(github, "pulls?state=all");
+    assert_eq!(pulls.as_array().unwrap().len(), 2);
+    assert_eq!(get(github, &forks)["body"], untouched);
+    assert_eq!(pulls[0]["title"], title);
+    assert_eq!(pulls[0]["requested_reviewers"][0]["login"], "bob");
+    assert_eq!(pulls[0]["requested_teams"][0]["slug"], "core");
+
+    // A token that can do more than list repositories is for this one alone.
+    let mut for_tokens = with_app.calls();
+    for_tokens.retain(|call| call.request.ends_with("/access_tokens"));
+    assert!(!for_tokens.is_empty());
+    for Exchange { body, .. } in for_tokens {
+        let only_lists = body["permissions"] == json!({"metadata": "read"});
         assert!(
-            hook(
-                &orchestrator,
-                "pull_request_review",
-                &ignored,
-                Orchestrator::SECRET
-            )
-            .1
-            .starts_with("ignored")
+            only_lists || body["repositories"] == json!(["app"]),
+            "{body}"
         );
     }
-    let follow_up = started(
-        &orchestrator,
-        "pull_request_review",
-        &review("changes_requested", "alice"),
-    );
-    assert_eq!(
-        orchestrator
-            .expect(&follow_up, "shipped", "amend:completed deliver:completed")
-            .pull_request,
-        url
-    );
-    assert!(
-        github
-            .world
-            .git(&["show", &format!("{branch}:task")])
-            .ends_with("Mind the sign.")
-    );
+}
 
-    let state = state();
-    assert_eq!(
-        (
-            state.pulls.len(),
-            &state.pulls[0],
-            text(&state.pulls[1]["title"])
-        ),
-        (2, &from_a_fork, title)
-    );
-    assert!(text(&state.pulls[1]["body"]).contains(&follow_up));
-    assert_eq!(
-        (state.comments.len(), state.stray.as_slice()),
-        (1, [].as_slice())
-    );
-    let scope = json!({"repositories": ["app"], "permissions": {"contents": "read", "issues": "write", "pull_requests": "write"}});
-    let mut with_teams = scope.clone();
-    with_teams["permissions"]["members"] = "read".into();
-    assert_eq!(
-        state.token_requests,
-        [scope, with_teams.clone(), with_teams]
-    );
+#[test]
+fn a_rate_limit_is_waited_out() {
+    let with_app = WithApp::start();
+    let run = with_app.start_run("Fix the sum");
+    let limits = [
+        (RateLimit::Primary as fn(_) -> _, "approve", "Done"),
+        (RateLimit::Secondary, "ci", "CI may run"),
+    ];
+    for (limit, command, outcome) in limits {
+        let earlier = with_app.calls().len();
+        let end = Timestamp::from_second(Timestamp::now().as_second()).unwrap()
+            + SignedDuration::from_secs(4);
+        with_app.github.set(|it| it.rate_limit = Some(limit(end)));
+        with_app.post(
+            "issues/1/comments",
+            json!({"body": format!("/connect {command}")}),
+        );
+        with_app.await_status(outcome);
+
+        // Each errand may run into the limit once, and none tries again before its end.
+        let calls = with_app.calls().split_off(earlier);
+        let refused = calls.iter().filter(|call| matches!(call.status, 403 | 429));
+        assert!((1..=6).contains(&refused.count()), "{calls:#?}");
+    }
+    with_app.orchestrator.expect(&run, "shipped", DELIVERED);
+}
+
+#[test]
+fn a_command_behind_a_hundred_comments_is_caught_up_with() {
+    let mut with_app = WithApp::start();
+    let run = with_app.start_run("Fix the sum");
+    with_app.orchestrator.kill();
+    with_app.github.set(|it| it.sends_webhooks = false);
+    for _ in 0..110 {
+        with_app.post("issues/1/comments", json!({"body": "Me too."}));
+    }
+    with_app.post("issues/1/comments", json!({"body": "/connect approve"}));
+    // A plan that has no drafts does not keep the pull request from being opened.
+    with_app.github.set(|it| it.has_drafts = false);
+    with_app.orchestrator.revive();
+
+    with_app.await_status("Done");
+    with_app.orchestrator.expect(&run, "shipped", DELIVERED);
+    let hold = with_app.github.git(&["rev-parse", &format!("agent/{run}")]);
+    let status = eventually("the hold's status", || {
+        let combined = get(&with_app.github, &format!("commits/{hold}/status"));
+        combined["statuses"].get(0).cloned()
+    });
+    assert_eq!(status["state"], "pending");
+}
+
+#[test]
+fn a_renamed_repository_is_named() {
+    let with_app = WithApp::start();
+    let run = with_app.start_run("Fix the sum");
+    with_app.github.set(|it| it.name = "acme/shop".to_owned());
+    with_app.orchestrator.cli(&["run", "approve", &run]);
+    let failed = with_app.orchestrator.until(&run, |run| !run.is_running());
+    assert_eq!(failed.path(), "fix:completed deliver:failed");
+    assert_has(failed.reason(), "acme/shop");
 }
 
 #[test]
 fn a_token_delivers_and_each_obstacle_is_named() {
     let github = GitHub::start();
     let orchestrator = Orchestrator::start("");
-    let daemon = enlist(&orchestrator, &github, "");
+    let mut daemon = enlist_with_token(&orchestrator, &github, "ghp_one-that-has-expired");
     let repository = github.repository();
     let start = |script: &str| {
-        orchestrator.start_run(&(step("fix", script, "") + DELIVER), &repository, &[])
+        let design = step("fix", script, "") + DELIVER;
+        orchestrator.start_run(&design, &repository, &[])
     };
-    let reason = |run: &str| {
-        orchestrator
-            .expect(run, "failed", "fix:completed deliver:failed")
-            .reason()
-            .to_owned()
-    };
-    assert!(reason(&start("true")).contains("nothing to deliver"));
+    let fail = |run: &str| orchestrator.expect(run, "failed", "fix:completed deliver:failed");
 
     daemon.policy(&format!(
         "repositories = [{repository:?}]\n[git]\nrun_ci = true"
     ));
-    github.state.lock().unwrap().app_only = true;
     let run = start("touch new");
-    assert!(reason(&run).contains("401; Bad credentials"));
-    github.state.lock().unwrap().app_only = false;
+    assert_has(fail(&run).reason(), "401; Bad credentials");
+
+    daemon.world.write("api.token", token_of("bot"));
+    daemon.restart();
+    assert_has(fail(&start("true")).reason(), "nothing to deliver");
     orchestrator.cli(&["run", "restart", &run]);
-    orchestrator.expect(
-        &run,
-        "shipped",
-        "fix:completed deliver:failed deliver:completed",
-    );
-    let state = github.state.lock().unwrap();
-    assert_eq!(
-        (text(&state.pulls[0]["title"]), state.stray.len()),
-        ("Fix the sum", 0)
-    );
-    assert!(!text(&state.pulls[0]["body"]).contains("CI has not run"));
+    let path = "fix:completed deliver:failed deliver:completed";
+    let shipped = orchestrator.expect(&run, "shipped", path);
+
+    // With `run_ci` there is no hold and no draft.
+    let pull = get(&github, "pulls/1");
+    assert_eq!(pull["title"], "Fix the sum");
+    assert_eq!(pull["draft"], false);
+    assert_eq!(github.tested_commits(), [shipped.commit(0)]);
 }
 
 #[test]
 fn a_branch_is_delivered_only_with_the_runs_work() {
     let github = GitHub::start();
     let orchestrator = Orchestrator::start("");
-    let _daemon = enlist(&orchestrator, &github, "");
-    let repository = github.repository();
+    let _daemon = enlist_with_token(&orchestrator, &github, &token_of("bot"));
     let design = step("fix", "touch new", "approval = 'after'") + DELIVER;
-    let run = orchestrator.start_run(&design, &repository, &[]);
-    orchestrator.expect(&run, "needs_input", "fix:completed");
-    let git = |arguments: &[&str]| github.world.git(arguments);
+    let run = orchestrator.start_run(&design, &github.repository(), &[]);
+    let waiting = orchestrator.expect(&run, "needs_input", "fix:completed");
     let branch = format!("refs/heads/agent/{run}");
-    let work = git(&["rev-parse", &branch]);
+    let work = waiting.commit(0);
 
-    git(&["update-ref", &branch, "main"]);
+    github.git(&["update-ref", &branch, "main"]);
     orchestrator.cli(&["run", "approve", &run]);
     let held = orchestrator.expect(&run, "needs_input", "fix:completed deliver:failed");
-    assert!(held.reason().contains(&work), "{held}");
-    assert!(github.state.lock().unwrap().pulls.is_empty());
+    assert_has(held.reason(), work);
+    assert_eq!(get(&github, "pulls?state=all"), json!([]));
 
-    let on_top = git(&[
+    let on_top = github.git(&[
         "commit-tree",
         "-p",
-        &work,
+        work,
         "-m",
         "A person's commit",
         "main^{tree}",
     ]);
-    git(&["update-ref", &branch, &on_top]);
+    github.git(&["update-ref", &branch, &on_top]);
     orchestrator.cli(&["run", "restart", &run]);
-    orchestrator.expect(
-        &run,
-        "shipped",
-        "fix:completed deliver:failed deliver:completed",
-    );
+    let path = "fix:completed deliver:failed deliver:completed";
+    orchestrator.expect(&run, "shipped", path);
 }

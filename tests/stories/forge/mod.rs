@@ -2,10 +2,10 @@
 
 mod gitea;
 mod github;
-mod github_server;
 mod hold;
 mod intake;
 mod messages;
 mod rendering;
 mod steering;
 mod support;
+pub(crate) mod to_merge;
