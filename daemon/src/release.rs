@@ -7,6 +7,7 @@ use connect_policy::{BranchName, Id, Policy, RepoUrl, RunBranch, Span};
 use crate::attempt::Machine;
 use crate::config::Policies;
 use crate::forge::page::drop_holds_command;
+use crate::forge::{ForgeError, Repository};
 use crate::journal::Journal;
 use crate::repo::{self, MirrorsInUse, NotReleased, Oid, Released, Repo, RepoContext};
 use crate::store::{Scratch, StateError, blocking};
@@ -71,7 +72,37 @@ pub(crate) async fn release(
     let _ = blocking(move || journal.remove()).await;
 
     let released = dropped.map_err(|cause| explain(cause, request.branch))?;
+    Box::pin(tell_forge(
+        machine,
+        request.repository,
+        &branch,
+        &released.commit,
+    ))
+    .await?;
     Ok(released)
+}
+
+/// Passes the hold's status and makes the draft ready, if this machine has the repository's forge.
+async fn tell_forge(
+    machine: &Machine,
+    repository: &RepoUrl,
+    branch: &RunBranch,
+    commit: &Oid,
+) -> Result<(), Error> {
+    let told = match Repository::open(&machine.config, &machine.net, repository).await {
+        Ok(forge) => forge.mark_released(branch, commit.as_str()).await,
+        Err(ForgeError::NotConfigured(_)) => Ok(()),
+        Err(error) => Err(error),
+    };
+    let Err(error) = told else {
+        return Ok(());
+    };
+    let why = format!("CI can run, but the pull request was not marked as ready: {error}");
+    if error.is_final() {
+        return Err(Error::Refused(why));
+    }
+    let retry_after = error.retry_after().map(Span);
+    Err(Error::Failed { why, retry_after })
 }
 
 async fn drop_hold(

@@ -5,12 +5,14 @@ use std::fmt::Display;
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use connect_policy::RepoUrl;
 use fs_err::os::unix::fs::OpenOptionsExt;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
+use super::app_token::AppToken;
 use super::context::RepoContext;
 use super::error::Error;
 use super::git::config_variables;
@@ -21,12 +23,17 @@ const SSH: &str = "ssh -F none -o BatchMode=yes -o IdentitiesOnly=yes -o Identit
     -o StrictHostKeyChecking=yes -o UpdateHostKeys=no -o GlobalKnownHostsFile=/dev/null \
     -o ConnectTimeout=30 -o ServerAliveInterval=30 -o \"$CONNECTD_SSH_KEY\" -o \"$CONNECTD_SSH_HOSTS\"";
 
+/// The user name that goes with a token, unless a credential has its own.
+const TOKEN_USER: &str = "x-access-token";
+
 /// The settings and variables with which git reaches one remote.
 #[derive(Clone, Default)]
 pub(super) struct Access {
     settings: Vec<(String, String)>,
     variables: Vec<(OsString, OsString)>,
     pub(super) has_credential: bool,
+    /// What logs git in where no credential fits.
+    app: Option<Arc<AppToken>>,
 }
 
 impl Access {
@@ -65,8 +72,14 @@ impl Access {
 
     /// Returns the variables to run git with. They hold the settings too.
     pub(super) async fn environment(&self) -> Vec<(OsString, OsString)> {
+        let mut settings = self.settings.clone();
+        if let Some(app) = &self.app
+            && let Some(token) = app.get().await
+        {
+            settings.push(login_setting(&app.repository, TOKEN_USER, &token));
+        }
         let mut variables = self.variables.clone();
-        for (name, value) in config_variables(&self.settings) {
+        for (name, value) in config_variables(&settings) {
             variables.push((name.into(), value.into()));
         }
         variables
@@ -74,7 +87,7 @@ impl Access {
 
     /// Returns what to do about a refused login, if that was up to a GitHub App.
     pub(super) fn fix_for_app(&self) -> Option<String> {
-        None
+        self.app.as_deref().map(AppToken::fix)
     }
 
     fn set_variable(&mut self, name: &str, value: &str) {
@@ -90,6 +103,7 @@ impl Access {
             .config
             .credential_for(host_of(target), context.repository);
         let Some((table, credential)) = found else {
+            self.app = AppToken::of(target, context).map(Arc::new);
             return Ok(());
         };
         let source = credential.token_source().map_err(unusable)?;
@@ -97,15 +111,8 @@ impl Access {
             table: table.to_string(),
             why: error.to_string(),
         })?;
-        let username = credential.username.as_deref().unwrap_or("x-access-token");
-        let login = BASE64_STANDARD.encode(format!("{username}:{}", token.expose_secret()));
-
-        // For this origin alone: an LFS server sends its clients on to other hosts.
-        let origin = target.url().origin().ascii_serialization();
-        self.set(
-            &format!("http.{origin}/.extraHeader"),
-            &format!("Authorization: Basic {login}"),
-        );
+        let username = credential.username.as_deref().unwrap_or(TOKEN_USER);
+        self.settings.push(login_setting(target, username, &token));
         self.has_credential = true;
         Ok(())
     }
@@ -146,6 +153,17 @@ impl Access {
         self.has_credential = true;
         Ok(())
     }
+}
+
+/// Returns the setting with which git logs in to `target`.
+fn login_setting(target: &RepoUrl, username: &str, token: &SecretString) -> (String, String) {
+    let login = BASE64_STANDARD.encode(format!("{username}:{}", token.expose_secret()));
+    // For this origin alone: an LFS server sends its clients on to other hosts.
+    let origin = target.url().origin().ascii_serialization();
+    (
+        format!("http.{origin}/.extraHeader"),
+        format!("Authorization: Basic {login}"),
+    )
 }
 
 /// Copies a key file into the form that OpenSSH takes, and returns the copy's path.

@@ -3,6 +3,7 @@
 //! Start at [`Repo`]. This folder is git alone: `sandbox/` gives a phase its files and reads them back.
 
 mod access;
+mod app_token;
 mod base_file;
 mod changes;
 mod context;

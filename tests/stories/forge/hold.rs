@@ -130,6 +130,7 @@ fn a_release_starts_the_workflows_that_a_hold_kept_back_also_with_path_filters()
     let pull = forge.gitea.get(&format!("/repos/{APP}/pulls/1"));
     assert_eq!(pull["head"]["sha"], released);
     assert_eq!(pull["state"], "open");
+    assert_eq!(pull["title"], "New");
 
     // git's failure names a renamed repository.
     forge.gitea.call(
