@@ -79,6 +79,11 @@ impl GitHub {
         change(&mut self.state().settings);
     }
 
+    /// Ends all tokens that the installation has been issued.
+    pub fn expire_tokens(&self) {
+        self.state().installation_tokens.clear();
+    }
+
     /// Makes a call as `user`, and returns the status and the body. `route` is a method and a path below `/api/v3`.
     pub fn try_call(&self, user: &str, route: &str, body: Value) -> (u16, Value) {
         let route = route.replacen(' ', " /api/v3", 1);

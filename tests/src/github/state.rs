@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::mpsc::Sender;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::git::Git;
@@ -35,6 +35,8 @@ pub struct Settings {
     pub rate_limit: Option<RateLimit>,
     /// The next call of this operation is carried out, and answered with 502 all the same.
     pub loses_answer_to: Option<&'static str>,
+    /// How long a new token of the installation is said to last.
+    pub token_life: SignedDuration,
 }
 
 /// A rate limit, with the time at which it ends.
@@ -155,6 +157,7 @@ impl Default for Settings {
             sends_webhooks: true,
             rate_limit: None,
             loses_answer_to: None,
+            token_life: SignedDuration::from_hours(1),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod gitea;
 mod github;
 mod hold;
+mod hold_with_app;
 mod intake;
 mod messages;
 mod rendering;

@@ -15,7 +15,7 @@ pub(crate) fn is_hold(message: &str) -> bool {
 }
 
 /// Returns whether `message` is that of a rewind: a hold that undoes its branch's changes.
-pub(crate) fn is_rewind(message: &str) -> bool {
+pub(super) fn is_rewind(message: &str) -> bool {
     message.lines().next() == Some(REWIND)
 }
 

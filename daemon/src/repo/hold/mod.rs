@@ -25,4 +25,4 @@ mod path_filters;
 pub(super) mod release;
 
 pub(crate) use self::markers::disarm_skip_markers;
-pub(crate) use self::message::{is_hold, is_rewind};
+pub(crate) use self::message::is_hold;

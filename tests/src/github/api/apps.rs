@@ -1,6 +1,5 @@
 //! Tells the App of its installation, and issues the installation's tokens.
 
-use jiff::SignedDuration;
 use serde_json::json;
 
 use crate::github::access::{INSTALLATION_ID, grants};
@@ -46,7 +45,7 @@ pub(in crate::github) fn create_token(state: &mut State, call: &Call) -> Handled
     permissions.insert("metadata".to_owned(), "read".to_owned());
 
     let token = format!("ghs_{:032x}", rand::random::<u128>());
-    let end = now() + SignedDuration::from_hours(1);
+    let end = now() + state.settings.token_life;
     let issued = json!({"token": token, "expires_at": end, "permissions": permissions});
     state.installation_tokens.insert(token, permissions);
     Ok(Answer::created(issued))

@@ -1,8 +1,9 @@
 //! A task needs no file, takes a design's environment if there is one, and ends with commands that work.
 
-use connect_tests::assert_has;
 use connect_tests::provider::Reply;
 use connect_tests::repository::write_script;
+use connect_tests::server::Server;
+use connect_tests::{assert_has, git_server};
 
 use super::support::{Desk, shell};
 
@@ -119,6 +120,21 @@ fn work_on_another_base_or_in_another_repository_can_be_taken_too() {
         desk.paste("seed", done.offer(purpose), 0);
     }
     assert_eq!(desk.person("cat fetched"), "x");
+}
+
+#[test]
+fn work_on_a_server_is_taken_without_its_hold_and_can_be_released() {
+    let desk = Desk::new([shell("echo x > fetched"), Reply::finish("One.")]);
+    let server = Server::plain(git_server::router(desk.world.root(), None));
+    let url = format!("http://{}/remote.git", server.address);
+    let done = desk.run("seed", &["Go.", "--repo", &url, "--branch", "agent/a"], 0);
+    let work = desk.world.git(&["rev-parse", "agent/a^"]);
+
+    for purpose in ["Fetch it", "Take it", "The forge's CI is held. Let it run"] {
+        desk.paste("seed", done.offer(purpose), 0);
+    }
+    assert_eq!(desk.person("git rev-parse HEAD"), work);
+    assert_eq!(desk.world.git(&["rev-parse", "agent/a"]), work);
 }
 
 #[test]
