@@ -1,5 +1,6 @@
 //! A labelled issue becomes a pull request, on a real Gitea and on a stand-in for GitHub.
 
+mod errands;
 mod gitea;
 mod github;
 mod hold;
