@@ -4,12 +4,14 @@
 //! in a comment of the device's own account.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use connect_policy::Id;
 use connect_protocol::status::RunStatus;
+use reqwest::StatusCode;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use tokio::sync::OnceCell;
 
 use super::opened::Repository;
 use crate::forge::api::session::Query;
@@ -20,9 +22,9 @@ use crate::forge::wire::Comment;
 const STATUS_MARKER: &str = "<!-- connectd status -->";
 
 /// The login of each token that this process has used, by its session's `account`.
-static LOGINS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+static LOGINS: Mutex<BTreeMap<String, Arc<OnceCell<String>>>> = Mutex::new(BTreeMap::new());
 
-fn logins() -> MutexGuard<'static, BTreeMap<String, String>> {
+fn logins() -> MutexGuard<'static, BTreeMap<String, Arc<OnceCell<String>>>> {
     LOGINS.lock().expect("no panic while it is locked")
 }
 
@@ -72,7 +74,14 @@ impl Repository {
         query: Query<'_>,
     ) -> Result<Vec<Comment>, ForgeError> {
         let path = self.api.path(&format!("issues/{number}/comments"));
-        let listed = self.api.session.list::<Comment>(&path, query).await;
+        let mut listed = self.api.session.list::<Comment>(&path, query).await;
+        // Gitea answers 500 for the comments of an issue that does not exist.
+        if let Err(error) = &listed
+            && error.status() == Some(StatusCode::INTERNAL_SERVER_ERROR)
+        {
+            let path = self.api.path(&format!("issues/{number}"));
+            listed = self.api.session.get::<IgnoredAny>(&path).await.and(listed);
+        }
         let mut comments = listed.map_err(|error| error.or_gone(format!("#{number}")))?;
         comments.sort_by_key(|comment| comment.id);
         comments.dedup_by_key(|comment| comment.id);
@@ -81,14 +90,13 @@ impl Repository {
 
     /// Returns the login of the device's account, for work on the issue or pull request `number`.
     pub(super) async fn own_login(&self, number: u64) -> Result<String, ForgeError> {
-        let account = &self.api.session.account;
-        let known = logins().get(account).cloned();
-        if let Some(login) = self.api.login.clone().or(known) {
-            return Ok(login);
+        if let Some(login) = &self.api.login {
+            return Ok(login.clone());
         }
-        let login = self.dialect.own_login(&self.api, number).await?;
-        logins().insert(account.clone(), login.clone());
-        Ok(login)
+        let account = self.api.session.account.clone();
+        let known = logins().entry(account).or_default().clone();
+        let login = known.get_or_try_init(|| self.dialect.own_login(&self.api, number));
+        login.await.cloned()
     }
 
     /// Returns the one comment with this marker. It posts `body` if there is none.

@@ -119,7 +119,6 @@ fn a_reading_has_the_review_the_red_checks_and_only_real_conflicts() {
         "mkdir -p .gitea/workflows; echo '{ci}' > {WORKFLOW_FILE}; git add -A; git commit -m CI"
     ));
     let runner = project.gitea.runner("acme/app");
-    let on_base = runner.take(&base);
     let work = project.push(WORK);
     runner.finish(&runner.take(&work), true, "fine");
     open(&project, "bot", "agent/x");
@@ -155,7 +154,8 @@ fn a_reading_has_the_review_the_red_checks_and_only_real_conflicts() {
     assert!(output.ends_with("the sum is wrong"), "{output}");
     assert!((15_000..17_000).contains(&output.len()));
 
-    runner.finish(&on_base, false, "broken here too");
+    let on_push = json!({"context": "ci / test (push)", "state": "failure"});
+    project.call("alice", &format!("POST statuses/{base}"), on_push);
     let read = with(&read, json!({"since": "2100-01-01T00:00:00Z"}));
     let checks = |read: &Value| played.expect(read, "pull_request")["failed_checks"].clone();
     assert_eq!(checks(&read)[0]["fails_on_base"], true);
