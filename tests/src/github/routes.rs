@@ -23,6 +23,7 @@ const ROUTES: &[Route] = &[
     Route("GET /installation/repositories", Installation, apps::list_repositories),
     Route("GET /user", User, accounts::get_user),
     Route("GET /user/repos", User, accounts::list_repositories),
+    Route("GET /orgs/{org}/teams/{team_slug}", Read("members"), accounts::get_team),
     Route("GET /orgs/{org}/teams/{team_slug}/memberships/{username}", Read("members"), accounts::get_membership),
     Route("GET /repos/{owner}/{repo}", Read("metadata"), repository::get),
     Route("GET /repos/{owner}/{repo}/branches/{branch}", Read("contents"), repository::get_branch),

@@ -59,6 +59,7 @@ fn tour() -> Transcript {
         &format!("DELETE REPO/issues/comments/{}", comment["id"]),
         Value::Null,
     );
+    call("GET /orgs/acme/teams/core", Value::Null);
     github.transcript()
 }
 

@@ -14,11 +14,23 @@ pub(in crate::github) fn list_repositories(state: &mut State, call: &Call) -> Ha
     Ok(call.page(vec![shapes::repository(state)]))
 }
 
+pub(in crate::github) fn get_team(state: &mut State, call: &Call) -> Handled {
+    check_team(call)?;
+    Ok(Answer::ok(shapes::full_team(state, "core")))
+}
+
 pub(in crate::github) fn get_membership(state: &mut State, call: &Call) -> Handled {
-    let is_the_team = call.path["org"] == "acme" && call.path["team_slug"] == "core";
-    if !is_the_team || !state.settings.team.contains(&call.path["username"]) {
+    check_team(call)?;
+    if !state.settings.team.contains(&call.path["username"]) {
         return Err(Answer::not_found());
     }
     let membership = json!({"url": call.url.as_str(), "role": "member", "state": "active"});
     Ok(Answer::ok(membership))
+}
+
+fn check_team(call: &Call) -> Result<(), Answer> {
+    match call.path["org"] == "acme" && call.path["team_slug"] == "core" {
+        true => Ok(()),
+        false => Err(Answer::not_found()),
+    }
 }

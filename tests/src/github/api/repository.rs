@@ -7,7 +7,7 @@ use crate::github::shapes;
 use crate::github::state::State;
 
 pub(in crate::github) fn get(state: &mut State, _: &Call) -> Handled {
-    Ok(Answer::ok(shapes::repository(state)))
+    Ok(Answer::ok(shapes::full_repository(state)))
 }
 
 pub(in crate::github) fn get_branch(state: &mut State, call: &Call) -> Handled {

@@ -41,6 +41,39 @@ pub(in crate::github) fn profile(state: &State, login: &str) -> Value {
     ])
 }
 
+/// Returns a team, as other objects hold one.
+pub(in crate::github) fn team(state: &State, slug: &str) -> Value {
+    let url = format!("{}/api/v3/teams/1", state.origin);
+    joined([
+        identity("T", 1, &url),
+        addresses(&url, "html members repositories"),
+        each("name slug", slug),
+        each("description parent", Value::Null),
+        json!({"permission": "push", "privacy": "closed", "type": "organization"}),
+    ])
+}
+
+/// Returns a team with its organisation.
+pub(in crate::github) fn full_team(state: &State, slug: &str) -> Value {
+    let url = format!("{}/api/v3/orgs/{ORGANISATION}", state.origin);
+    let organisation = joined([
+        profile(state, ORGANISATION),
+        addresses(&url, "hooks issues members public_members"),
+        each("has_organization_projects has_repository_projects", false),
+        each("description archived_at", Value::Null),
+    ]);
+    let own = json!({
+        "organization": organisation,
+        "members_count": state.settings.team.len(),
+        "repos_count": 1,
+    });
+    joined([
+        team(state, slug),
+        own,
+        each("created_at updated_at", LONG_AGO),
+    ])
+}
+
 /// Returns the App's installation in the organisation.
 pub(in crate::github) fn installation(state: &State) -> Value {
     let url = format!(

@@ -9,7 +9,11 @@ use crate::github::state::{Comment, Issue, State, now};
 /// Returns an issue, or a pull request as the calls for issues show it.
 pub(in crate::github) fn issue(state: &State, issue: &Issue) -> Value {
     let url = format!("{}/issues/{}", state.api_url(), issue.number);
-    let own = json!({"repository_url": state.api_url(), "reactions": reactions(&url, 0)});
+    let own = json!({
+        "repository_url": state.api_url(),
+        "comments": count_comments(state, issue.number),
+        "reactions": reactions(&url, 0),
+    });
     let mut shown = joined([
         identity("I", issue.number, &url),
         shared_with_pull_request(state, issue),
@@ -33,7 +37,6 @@ pub(in crate::github) fn issue(state: &State, issue: &Issue) -> Value {
 /// Returns the fields that an issue and a pull request both have.
 pub(super) fn shared_with_pull_request(state: &State, issue: &Issue) -> Value {
     let labels: Vec<Value> = issue.labels.iter().map(|name| label(state, name)).collect();
-    let comments = state.comments.iter().filter(|it| it.issue == issue.number);
     let own = json!({
         "number": issue.number,
         "html_url": page(state, issue),
@@ -43,7 +46,6 @@ pub(super) fn shared_with_pull_request(state: &State, issue: &Issue) -> Value {
         "author_association": "MEMBER",
         "state": if issue.closed_at.is_some() { "closed" } else { "open" },
         "labels": labels,
-        "comments": comments.count(),
         "assignees": [],
         "locked": false,
         "created_at": issue.created_at,
@@ -54,6 +56,11 @@ pub(super) fn shared_with_pull_request(state: &State, issue: &Issue) -> Value {
         own,
         each("assignee milestone active_lock_reason", Value::Null),
     ])
+}
+
+pub(super) fn count_comments(state: &State, number: u64) -> usize {
+    let comments = state.comments.iter();
+    comments.filter(|comment| comment.issue == number).count()
 }
 
 pub(in crate::github) fn label(state: &State, name: &str) -> Value {

@@ -9,9 +9,9 @@ mod issues;
 mod pulls;
 mod repository;
 
-pub(super) use self::accounts::{installation, profile, user};
+pub(super) use self::accounts::{full_team, installation, profile, team, user};
 pub(super) use self::commits::{JOB_NAME, check_run, commit, push, status};
 pub(super) use self::fields::{joined, node_id};
 pub(super) use self::issues::{comment, event, issue, label};
-pub(super) use self::pulls::{line_comment, pull_request, review, short_pull_request, team};
-pub(super) use self::repository::repository;
+pub(super) use self::pulls::{line_comment, pull_request, review, short_pull_request};
+pub(super) use self::repository::{full_repository, repository};

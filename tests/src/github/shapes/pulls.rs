@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::accounts::user;
+use super::accounts::{team, user};
 use super::fields::{addresses, each, identity, joined, links};
-use super::issues::shared_with_pull_request;
+use super::issues::{count_comments, shared_with_pull_request};
 use super::repository::{fork, repository};
 use crate::github::state::{State, now};
 
@@ -52,6 +52,7 @@ pub(in crate::github) fn pull_request(state: &State, number: u64) -> Value {
         Some(true) => "blocked",
     };
     let own = json!({
+        "comments": count_comments(state, number),
         "merged": pull.merge_commit.is_some(),
         "merged_by": null,
         "mergeable": pull.is_mergeable,
@@ -62,17 +63,6 @@ pub(in crate::github) fn pull_request(state: &State, number: u64) -> Value {
     });
     let sizes = each("additions deletions changed_files", 1);
     joined([short_pull_request(state, number), own, sizes])
-}
-
-pub(in crate::github) fn team(state: &State, slug: &str) -> Value {
-    let url = format!("{}/api/v3/teams/1", state.origin);
-    joined([
-        identity("T", 1, &url),
-        addresses(&url, "html members repositories"),
-        each("name slug", slug),
-        each("description parent", Value::Null),
-        json!({"permission": "push", "privacy": "closed", "type": "organization"}),
-    ])
 }
 
 /// Returns a review that `author` has just submitted. `verdict` is its `state`.

@@ -11,10 +11,18 @@ const ADDRESSES: &str = "archive assignees blobs branches collaborators comments
     issue_comment issue_events issues keys labels languages merges milestones notifications pulls \
     releases ssh stargazers statuses subscribers subscription svn tags teams trees";
 
-const COUNTS: &str = "forks forks_count network_count open_issues open_issues_count size \
-    stargazers_count subscribers_count watchers watchers_count";
+const COUNTS: &str = "forks forks_count open_issues open_issues_count size \
+    stargazers_count watchers watchers_count";
 
-/// Returns the repository.
+/// Returns the repository, as the call for it alone shows it.
+pub(in crate::github) fn full_repository(state: &State) -> Value {
+    joined([
+        repository(state),
+        each("network_count subscribers_count", 0),
+    ])
+}
+
+/// Returns the repository, as lists and other objects hold it.
 pub(in crate::github) fn repository(state: &State) -> Value {
     named(state, REPOSITORY_ID, &state.settings.name)
 }

@@ -126,10 +126,8 @@ impl<F: Forge> Story<'_, F> {
         let prompt = &self.provider.requests()[3];
         for part in [
             "Nearly.",
-            "sum.py:2",
-            "Name this better.",
-            "sum.py:3",
-            "Use trunc here.",
+            "sum.py, line 2:\n\nName this better.",
+            "sum.py, line 3:\n\nUse trunc here.",
         ] {
             assert!(prompt.mentions(part), "{part:?} is not in {}", prompt.body);
         }
