@@ -3,6 +3,8 @@
 //! The scenes share one project, because a forge is slow to start. Each issue's text is the script
 //! that its run carries out.
 
+use std::time::{Duration, Instant};
+
 use connect_tests::fleet::{HOLD, Run, step};
 use connect_tests::{assert_has, wait_until};
 use serde_json::json;
@@ -13,6 +15,8 @@ use super::project::{DELIVER, Project, number_of};
 const DELIVERED: &str = "work:completed deliver:completed";
 /// A script that asks once, and then commits the answer.
 const ASK: &str = "cp /inbox/answer.md answer || echo Which one? > /outbox/question.md";
+/// Forges count in whole seconds, and an answer that may be older than its question is refused.
+const CLEARLY_LATER: Duration = Duration::from_secs(4);
 
 /// Plays all scenes, and returns the project as it is at the end.
 pub(super) fn play<F: Forge>() -> Project<F> {
@@ -58,30 +62,36 @@ fn closing_the_issue_stops_the_run(project: &Project<impl Forge>) {
 fn what_was_done_in_an_outage_counts_once<F: Forge>(project: &mut Project<F>) -> Run {
     let (run, issue) = project.starting_a_run(|| project.label_new_issue("alice", "Ask", ASK));
     project.status_with(issue, "Which one?");
+    let asked = Instant::now();
     let earlier = project.runs().len();
 
     let (answer, missed) = during_an_outage(project, |project| {
         project.label_new_issue("mallory", "Not allowed", ASK);
+        let missed = project.label_new_issue("alice", "Missed", ASK);
+        wait_until("a later second", || asked.elapsed() > CLEARLY_LATER);
         let answer = project.comment("bob", issue, "/connect answer The first.");
-        (answer, project.label_new_issue("alice", "Missed", ASK))
+        (answer, missed)
     });
     project.run_after(earlier);
     project.status_with(missed, "Which one?");
-    wait_until("a thumbs-up", || project.is_acknowledged(answer));
+    project.await_thumbs_up(issue, answer);
     let path = format!("work:needs_input {DELIVERED}");
     let run = project.orchestrator.expect(&run, "shipped", &path);
     let file = project.in_clone(&format!("git show origin/{}:answer", run.branch()));
     assert_eq!(file.matches("The first.").count(), 1, "{file}");
 
-    // Both issues change again, so the next catching up reads them again.
-    let stop = during_an_outage(project, |project| {
-        project.comment("alice", issue, "Thanks.");
-        project.comment("alice", missed, "/connect stop")
+    // Both issues change again, so the next catching up reads them again. The replies show that it has.
+    during_an_outage(project, |project| {
+        project.comment("alice", issue, "/connect");
+        project.comment("alice", missed, "/connect");
     });
-    wait_until("a thumbs-up", || project.is_acknowledged(stop));
-    project.status_with(missed, "Stopped");
+    for number in [issue, missed] {
+        wait_until("a reply", || !project.replies(number).is_empty());
+        let replies = project.replies(number);
+        assert_eq!(replies.len(), 1, "{replies:?}");
+        assert_has(&replies[0], "`answer TEXT`");
+    }
     assert_eq!(project.runs().len(), earlier + 1);
-    assert_eq!(project.replies(issue), [""; 0]);
     run
 }
 

@@ -103,7 +103,16 @@ impl<F: Forge> Project<F> {
     #[track_caller]
     pub(super) fn command(&self, user: &str, number: u64, body: &str) {
         let comment = self.comment(user, number, body);
-        wait_until(&format!("a thumbs-up on {body:?}"), || {
+        self.await_thumbs_up(number, comment);
+    }
+
+    /// Waits until the daemon has put its thumbs-up on a comment. It must have refused nobody but `mallory` there.
+    #[track_caller]
+    pub(super) fn await_thumbs_up(&self, number: u64, comment: u64) {
+        wait_until("a thumbs-up", || {
+            let mut replies = self.replies(number);
+            replies.retain(|reply| !reply.contains("mallory"));
+            assert_eq!(replies, [""; 0]);
             self.is_acknowledged(comment)
         });
     }
@@ -120,7 +129,7 @@ impl<F: Forge> Project<F> {
         reply
     }
 
-    pub(super) fn is_acknowledged(&self, comment: u64) -> bool {
+    fn is_acknowledged(&self, comment: u64) -> bool {
         let reactions = self.list(&format!("/issues/comments/{comment}/reactions"));
         let is_thumbs_up = |it: &Value| it["content"] == "+1" && it["user"]["login"] == F::BOT;
         reactions.iter().any(is_thumbs_up)
