@@ -6,7 +6,7 @@ use connect_tests::provider::{Api, Provider, Reply};
 use connect_tests::{World, assert_has, eventually, free_port};
 use serde_json::{Value, json};
 
-use super::support::rule;
+use super::support::{rule, run_after};
 
 const REPO: &str = "/repos/alice/app";
 const DESIGN: &str = concat!(
@@ -71,14 +71,7 @@ fn the_shipped_design_delivers_and_only_an_allowed_label_starts_it() {
     let post =
         |user: &str, path: &str, body| gitea.call(user, &format!("POST {REPO}/{path}"), body);
     let comments = |number: u64| gitea.get(&format!("{REPO}/issues/{number}/comments"));
-    let run_number = |number: usize| {
-        let runs = || orchestrator.json(&["run", "list"]).as_array().cloned();
-        let runs = eventually("a run to start", || {
-            runs().filter(|runs| runs.len() >= number)
-        });
-        assert_eq!(runs.len(), number, "{runs:#?}");
-        text(&runs[0]["id"]).to_owned()
-    };
+    let run_number = |number: usize| run_after(&orchestrator, number - 1);
 
     // Gitea does not say which label is new, so alice's other label must not vouch for mallory's.
     gitea.collaborator("mallory", "alice/app");

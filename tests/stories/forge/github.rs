@@ -1,12 +1,12 @@
 //! What is special to GitHub: its Apps, forks, rate limits, renames and long lists. `to_merge` has the rest.
 
-use connect_tests::fleet::{Daemon, Orchestrator, step, text};
+use connect_tests::fleet::{Daemon, Orchestrator, step};
 use connect_tests::github::{BOT, Exchange, GitHub, RateLimit, token_of};
 use connect_tests::{World, assert_has, eventually, wait_until};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::support::rule;
+use super::support::{rule, run_after};
 
 const REPO: &str = "/repos/acme/app";
 const DELIVER: &str =
@@ -39,9 +39,7 @@ impl WithApp {
     fn start_run(&self, title: &str) -> String {
         self.post("issues", json!({"title": title, "labels": ["agent"]}));
         self.await_status("/connect approve");
-        let runs = self.orchestrator.json(&["run", "list"]);
-        assert_eq!(runs.as_array().unwrap().len(), 1, "{runs:#}");
-        text(&runs[0]["id"]).to_owned()
+        run_after(&self.orchestrator, 0)
     }
 
     fn post(&self, path: &str, body: Value) -> Value {

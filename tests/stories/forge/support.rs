@@ -1,7 +1,9 @@
-//! Sends signed webhooks as a forge does.
+//! Sends signed webhooks as a forge does, and finds the runs that they start.
 
+use connect_tests::eventually;
 use connect_tests::fleet::http::send;
 use connect_tests::fleet::{Orchestrator, text};
+use jiff::Timestamp;
 use ring::hmac;
 use serde_json::{Value, json};
 
@@ -59,4 +61,21 @@ pub(super) fn labelled(repository: &str, title: &str) -> Value {
         "repository": {"clone_url": repository},
         "sender": {"login": "alice"},
     })
+}
+
+/// Lists the ids of all runs, oldest first.
+pub(super) fn runs_of(orchestrator: &Orchestrator) -> Vec<String> {
+    let mut listed = orchestrator.json(&["run", "list"]);
+    let runs = listed.as_array_mut().unwrap();
+    runs.sort_by_key(|run| text(&run["created_at"]).parse::<Timestamp>().unwrap());
+    runs.iter().map(|run| text(&run["id"]).to_owned()).collect()
+}
+
+/// Waits until there is exactly one run more than `earlier`, and returns its id.
+#[track_caller]
+pub(super) fn run_after(orchestrator: &Orchestrator, earlier: usize) -> String {
+    let more = || Some(runs_of(orchestrator)).filter(|runs| runs.len() > earlier);
+    let mut runs = eventually("a run to start", more);
+    assert_eq!(runs.len(), earlier + 1, "{runs:?}");
+    runs.pop().unwrap()
 }

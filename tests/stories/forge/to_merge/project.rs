@@ -8,6 +8,7 @@ use connect_tests::{World, eventually, succeed, wait_until};
 use serde_json::{Value, json};
 
 use super::forge::Forge;
+use crate::forge::support::{run_after, runs_of};
 
 pub(super) const DELIVER: &str = "[[phase]]\nname = 'deliver'\ndeliver = 'pull_request'\n";
 
@@ -174,11 +175,7 @@ impl<F: Forge> Project<F> {
 impl<F: Forge> Project<F> {
     /// Lists the ids of all runs, oldest first.
     pub(super) fn runs(&self) -> Vec<String> {
-        let listed = self.orchestrator.json(&["run", "list"]);
-        let oldest_first = listed.as_array().unwrap().iter().rev();
-        oldest_first
-            .map(|run| text(&run["id"]).to_owned())
-            .collect()
+        runs_of(&self.orchestrator)
     }
 
     /// Does `act`, which must start exactly one run. Returns that run's id, and what `act` returned.
@@ -192,10 +189,7 @@ impl<F: Forge> Project<F> {
     /// Waits until there is exactly one run more than `earlier`, and returns its id.
     #[track_caller]
     pub(super) fn run_after(&self, earlier: usize) -> String {
-        let more = || Some(self.runs()).filter(|runs| runs.len() > earlier);
-        let mut runs = eventually("a run to start", more);
-        assert_eq!(runs.len(), earlier + 1, "{runs:?}");
-        runs.pop().unwrap()
+        run_after(&self.orchestrator, earlier)
     }
 
     pub(super) fn pull_request(&self, number: u64) -> Value {
