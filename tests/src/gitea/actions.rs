@@ -38,7 +38,7 @@ pub struct ActionsRun {
     pub commit: String,
     /// The branch that was pushed. A run for a pull request has none.
     pub branch: Option<String>,
-    /// What started it: `push` or `pull_request`.
+    /// What started it: `push`, `pull_request` for a new one, or `pull_request_sync` for a push to one.
     pub event: String,
 }
 

@@ -100,13 +100,13 @@ fn each_kind_of_departure_is_found() {
 
     let printed = check("github-spoiled", &transcript).unwrap_err();
     for part in [
-        "GET /user: id",
+        "PublicUser.id",
         "limit",
         "clone_url",
         "PUT /repos",
         "is_draft",
         "invented",
-        "state",
+        "pull_request.state",
     ] {
         assert_has(&printed, part);
     }

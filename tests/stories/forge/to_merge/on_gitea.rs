@@ -13,6 +13,8 @@ pub(super) const REPOSITORY: &str = "acme/app";
 /// `issues` and `pull_request` each stand for all events of their kind.
 const WEBHOOK_EVENTS: [&str; 5] = ["issues", "issue_comment", "pull_request", "push", "status"];
 
+/// Gitea 1.25 shows the daemon a job's log only because no other repository here has runs.
+/// `docs/forges.md` says what an account needs otherwise.
 pub(super) struct OnGitea {
     pub gitea: Gitea,
     runner: Runner,

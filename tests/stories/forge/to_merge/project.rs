@@ -24,8 +24,10 @@ impl<F: Forge> Project<F> {
     /// Starts all with these `[[phase]]` tables. `more_config` returns more of `connectd.toml`.
     pub(super) fn start(phases: &str, more_config: impl FnOnce(&World) -> String) -> Self {
         let (forge, orchestrator) = F::start(|repository| {
+            // With a wildcard, a device has to find the repository.
+            let (organisation, _) = repository.rsplit_once('/').unwrap();
             Orchestrator::start(&format!(
-                "[[intake]]\nrepository = {repository:?}\nlabel = 'agent'\ndesign = 'test'\n\
+                "[[intake]]\nrepository = '{organisation}/*'\nlabel = 'agent'\ndesign = 'test'\n\
                  secret_file = 'secret'\nallow = ['alice', 'acme/core']\n"
             ))
         });

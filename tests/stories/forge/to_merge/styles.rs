@@ -54,7 +54,7 @@ fn no_merge_style_runs_ci_early_or_skips_it_on_main() {
     for (run, style) in runs.iter().zip(STYLES) {
         project.await_release(number_of(run), run.commit(0));
         await_actions_run(&project, run.commit(0), "push");
-        await_actions_run(&project, run.commit(0), "pull_request");
+        await_actions_run(&project, run.commit(0), "pull_request_sync");
         merge(&project, run, style);
     }
 
