@@ -18,12 +18,15 @@ from typing import Any
 
 # Imported by name, because the linters run without them.
 pydantic = importlib.import_module("pydantic")
+models = importlib.import_module("githubkit_schemas.v2022_11_28.models")
 rest = importlib.import_module("githubkit_schemas.v2022_11_28.rest")
 webhooks = importlib.import_module("githubkit_schemas.v2022_11_28.webhooks")
 
 # The line of a method's documentation that names its operation.
 OPERATION = re.compile(r"^\s*((?:GET|POST|PUT|PATCH|DELETE) /\S*)$", re.MULTILINE)
 AREAS = "actions apps checks issues pulls reactions repos teams users"
+# The description of an issue's events lacks these kinds. GitHub's page "Issue event types" has them.
+UNLISTED_EVENTS = {"closed", "convert_to_draft", "merged", "ready_for_review", "reopened"}
 
 
 class Recorder:
@@ -88,7 +91,14 @@ def check_call(methods: dict[str, Any], call: dict[str, Any]) -> Iterator[str]:
         yield f"the body is wrong: {error}"
         return
     yield from undescribed(sent.get("json"), call["body"])
-    yield from check_answer(sent, call["status"], call["answer"])
+
+    answer = call["answer"]
+    if call["operation"].endswith("/events") and call["status"] == 200:
+        unlisted = [event for event in answer if event["event"] in UNLISTED_EVENTS]
+        for event in unlisted:
+            yield from departures(models.IssueEvent, event)
+        answer = [event for event in answer if event not in unlisted]
+    yield from check_answer(sent, call["status"], answer)
 
 
 def check_answer(sent: dict[str, Any], status: int, answer: Any) -> Iterator[str]:

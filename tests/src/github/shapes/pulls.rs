@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::accounts::{team, user};
-use super::fields::{addresses, each, identity, joined, links};
+use super::fields::{addresses, each, identity, joined, links, node_id};
 use super::issues::{count_comments, shared_with_pull_request};
 use super::repository::{fork, repository};
 use crate::github::state::{State, now};
@@ -87,6 +87,7 @@ pub(in crate::github) fn line_comment(
     let author = review["user"]["login"].as_str().unwrap();
     let side = asked["side"].as_str().unwrap_or("RIGHT");
     let own = json!({
+        "url": format!("{}/pulls/comments", state.api_url()),
         "pull_request_review_id": review["id"],
         "original_commit_id": review["commit_id"],
         "path": asked["path"],
@@ -119,7 +120,7 @@ fn remark(state: &mut State, number: u64, author: &str, kind: &str) -> Value {
         "commit_id": state.pull(number).head,
     });
     joined([
-        identity(kind, id, &url),
+        json!({"id": id, "node_id": node_id(kind, id)}),
         links(&url, "self html pull_request"),
         own,
     ])
