@@ -1,4 +1,4 @@
-//! Defines `[forges.NAME]`: where pull requests are opened.
+//! Defines `[forges.NAME]`: where pull requests are opened and errands are done.
 
 use std::path::PathBuf;
 
@@ -23,7 +23,7 @@ pub struct Forge {
     /// A token for the API alone. By default the host's `[credentials.NAME]` serves.
     pub token_file: Option<PathBuf>,
     pub token_env: Option<String>,
-    /// A GitHub App, instead of a token.
+    /// A GitHub App, instead of a token. It serves git too.
     pub app_id: Option<u64>,
     pub app_key_file: Option<PathBuf>,
 }

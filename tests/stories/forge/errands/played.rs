@@ -1,6 +1,7 @@
 //! Plays an orchestrator that hands a real daemon whatever errand the test likes.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
@@ -51,6 +52,14 @@ impl Played {
             queue,
             _server: server,
         }
+    }
+
+    /// Returns the command with which an operator of the same machine delivers `agent/x`, for `alice` to review.
+    pub(super) fn delivery(&self, repository: &str) -> Command {
+        let phase = "name = 'deliver'\ndeliver = 'pull_request'\nreviewers = ['alice']";
+        let (mut run, _) = self.daemon.world.run_command(phase, repository);
+        run.args(["--branch", "agent/x"]);
+        run
     }
 
     /// Queues an errand, and returns its id.

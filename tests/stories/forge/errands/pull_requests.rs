@@ -88,8 +88,26 @@ fn a_pull_request_is_marked_to_match_its_branch_and_no_other_is() {
     assert_eq!(title(), "Count");
     assert_eq!(hold_states(&project, &work), ["success"]);
 
-    // A hold that is merged all the same is found, also once the branch is gone.
+    // A delivery marks it too, and does not ask a reviewer again.
+    let deliver = || {
+        let output = played.delivery(&project.repository).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
     project.push(HOLD);
+    assert_has(&deliver(), "/acme/app/pulls/1");
+    assert_eq!(title(), "WIP: Count");
+    project.call(
+        "alice",
+        "POST pulls/1/reviews",
+        json!({"event": "APPROVED"}),
+    );
+    assert_has(&deliver(), "/acme/app/pulls/1");
+    let mut entries = each(&project.get("issues/1/timeline"), "/type");
+    entries.retain(|entry| entry == "review_request");
+    assert_eq!(entries.len(), 1);
+
+    // A hold that is merged all the same is found, also once the branch is gone.
+    project.call("alice", "PATCH pulls/1", json!({"title": "Count"}));
     let merge = json!({"Do": "merge", "delete_branch_after_merge": true});
     eventually("the merge", || {
         let route = "POST /repos/acme/app/pulls/1/merge";
@@ -100,14 +118,10 @@ fn a_pull_request_is_marked_to_match_its_branch_and_no_other_is() {
     assert_eq!(merged["state"], "merged");
     assert_eq!(merged["hold"], json!({"at": "tip"}));
 
-    let deliver = "name = 'deliver'\ndeliver = 'pull_request'";
-    let (mut run, _) = played
-        .daemon
-        .world
-        .run_command(deliver, &project.repository);
-    let output = run.args(["--branch", "agent/x"]).output().unwrap();
-    let printed = String::from_utf8_lossy(&output.stdout);
-    assert_has(&printed, "#1 of agent/x was merged, so no other is opened");
+    assert_has(
+        &deliver(),
+        "#1 of agent/x was merged, so no other is opened",
+    );
 }
 
 #[test]

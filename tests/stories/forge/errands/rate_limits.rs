@@ -1,5 +1,6 @@
 //! A forge's rate limit, from a server that has nothing but one.
 
+use std::fs::{self, File};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -8,6 +9,7 @@ use axum::http::StatusCode;
 use connect_policy::Span;
 use connect_tests::fleet::text;
 use connect_tests::server::Server;
+use connect_tests::{Running, wait_until};
 use serde_json::json;
 
 use super::played::Played;
@@ -32,4 +34,13 @@ fn a_short_limit_is_waited_out_and_during_a_long_one_no_call_is_made() {
         assert!((500..=600).contains(&wait.0.as_secs()), "{failed}");
         assert_eq!(calls.load(Ordering::SeqCst), 2);
     }
+
+    // A delivery waits, however long it takes.
+    let log = played.daemon.world.path("delivery.log");
+    let mut delivery = played.delivery(&repository);
+    let mut delivery = Running::start(delivery.stderr(File::create(&log).unwrap()));
+    let note = "waiting, because the forge's rate limit is reached for another 10m";
+    wait_until(note, || fs::read_to_string(&log).unwrap().contains(note));
+    assert!(delivery.is_alive());
+    assert_eq!(calls.load(Ordering::SeqCst), 3);
 }
