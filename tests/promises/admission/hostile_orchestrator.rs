@@ -19,8 +19,9 @@ use serde_json::{Value, json};
 struct Script {
     /// Answers to claims.
     jobs: VecDeque<Response>,
+    errands: VecDeque<Value>,
     inboxes: BTreeMap<String, Body>,
-    /// The body of each decline and result, by attempt.
+    /// The body of each decline and result, by attempt or errand.
     endings: BTreeMap<String, Value>,
 }
 
@@ -43,10 +44,11 @@ fn answer(script: &mut Script, path: &str, body: &[u8]) -> Response {
             .jobs
             .pop_front()
             .unwrap_or_else(|| reply(r#"{"kind": "idle"}"#)),
+        ["errands", ..] => reply(json!({"errand": script.errands.pop_front()}).to_string()),
         ["lease", ..] => reply(r#"{"state": "held", "length": "10m"}"#),
         ["inbox", attempt, ..] => reply(script.inboxes.remove(attempt).unwrap_or_default()),
         ["log", ..] => reply(json!({"offset": u64::MAX}).to_string()),
-        ["decline" | "result", attempt, ..] => {
+        ["decline" | "result", attempt, ..] | [attempt, "errands", ..] => {
             script
                 .endings
                 .insert(attempt.to_owned(), serde_json::from_slice(body).unwrap());
@@ -271,28 +273,20 @@ fn a_forge_credential_goes_only_to_listed_repositories() {
         world.policy(&format!("repositories = [{:?}]", url("acme/**")));
     });
     let aim = |attempt: &str, path: &str| {
-        let comment = json!({"kind": "comment", "id": "c", "run": attempt, "repository": url(path), "issue": 1, "text": "", "run_url": ""});
-        hostile.send(reply(comment.to_string()));
+        let task = json!({"kind": "acknowledge", "repository": url(path), "comment": 1});
+        let errand = json!({"id": "errand", "task": task});
+        hostile.script.lock().unwrap().errands.push_back(errand);
+        assert_eq!(hostile.ending("errand")["kind"], "failed");
         hostile.assign(
             attempt,
             json!({"repository": url(path), "phase": {"name": "p", "deliver": "pull_request"}}),
         );
         hostile.ending(attempt);
-        hostile.complains(&format!("run={attempt}}}: cannot comment"));
     };
     aim("unlisted", "other/secret");
     aim("nested", "acme/x/other/secret");
     assert_eq!(*asked.lock().unwrap(), Vec::<String>::new());
     aim("listed", "acme/app");
-    let asked = asked.lock().unwrap();
-    assert!(
-        asked
-            .iter()
-            .all(|path| path.starts_with("/api/v1/repos/acme/app")),
-        "{asked:?}"
-    );
-    // One for the comment, and the others for the pull request.
-    assert!(
-        asked.len() > 1 && asked.contains(&"/api/v1/repos/acme/app/issues/1/comments".to_owned())
-    );
+    // One for the errand, and one for the pull request.
+    assert_eq!(*asked.lock().unwrap(), ["/api/v1/repos/acme/app"; 2]);
 }

@@ -1,6 +1,5 @@
 //! A forge's rate limit, from a server that has nothing but one.
 
-use std::fs::{self, File};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -36,11 +35,12 @@ fn a_short_limit_is_waited_out_and_during_a_long_one_no_call_is_made() {
     }
 
     // A delivery waits, however long it takes.
-    let log = played.daemon.world.path("delivery.log");
-    let mut delivery = played.delivery(&repository);
-    let mut delivery = Running::start(delivery.stderr(File::create(&log).unwrap()));
+    let mut delivery = Running::start(&mut played.delivery(&repository));
     let note = "waiting, because the forge's rate limit is reached for another 10m";
-    wait_until(note, || fs::read_to_string(&log).unwrap().contains(note));
+    wait_until(note, || {
+        let journals = played.daemon.world.state().journals();
+        journals.iter().any(|journal| journal.has_logged(note))
+    });
     assert!(delivery.is_alive());
     assert_eq!(calls.load(Ordering::SeqCst), 3);
 }
