@@ -98,6 +98,7 @@ impl ForgeError {
                 | Self::Gone(_)
                 | Self::NotALogin(_)
                 | Self::TooManyTeams(_)
+                | Self::HiddenTeam { .. }
                 | Self::ForeignPullRequest { .. }
                 | Self::Ended { .. }
         )

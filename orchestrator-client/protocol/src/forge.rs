@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 /// The name of the commit status that is pending while CI is held.
 pub const HOLD_STATUS: &str = "connectd/hold";
 
+/// The first word of a comment that is a command.
+pub const COMMAND_PREFIX: &str = "/connect";
+
 /// A user of a forge.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Person {
@@ -46,6 +49,9 @@ pub struct IssueReading {
     pub issue: Issue,
     /// Oldest first, without those of the device's own account.
     pub activities: Vec<Activity>,
+    /// When the device's account last wrote a status comment there.
+    #[schemars(with = "Option<String>")]
+    pub status_written_at: Option<Timestamp>,
     /// The forge's clock before anything was read.
     #[schemars(with = "String")]
     pub read_at: Timestamp,
@@ -116,7 +122,7 @@ pub struct Activity {
 pub enum Act {
     /// Added a label to an issue.
     Labelled { label: String },
-    /// Wrote a comment in the conversation.
+    /// Wrote a comment in the conversation. A reading has only those with `/connect` in them.
     Commented {
         /// The forge's id for it.
         comment: u64,

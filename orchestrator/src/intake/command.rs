@@ -1,6 +1,7 @@
 //! Parses a comment that starts with `/connect`.
 
-const PREFIX: &str = "/connect";
+use connect_protocol::forge::COMMAND_PREFIX;
+
 /// The commands that take no text.
 const WORDS: [(&str, Command); 5] = [
     ("approve", Command::Approve),
@@ -37,7 +38,7 @@ pub(super) enum Command {
 /// tabs" stops nothing. The lines after it are for people.
 pub(super) fn parse(comment: &str) -> Option<Command> {
     let comment = comment.replace("\r\n", "\n");
-    let Some(rest) = after_word(comment.trim_start(), PREFIX) else {
+    let Some(rest) = after_word(comment.trim_start(), COMMAND_PREFIX) else {
         return has_misplaced_command(&comment).then_some(Command::Misplaced);
     };
     let rest = rest.trim();
@@ -68,7 +69,7 @@ fn after_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
 fn has_misplaced_command(comment: &str) -> bool {
     let has_code = comment.contains("```") || comment.contains("~~~");
     let mut lines = comment.lines();
-    !has_code && lines.any(|line| after_word(line, PREFIX).is_some())
+    !has_code && lines.any(|line| after_word(line, COMMAND_PREFIX).is_some())
 }
 
 fn is_almost_a_command(word: &str) -> bool {

@@ -77,7 +77,7 @@ pub(super) async fn follow_up(
 async fn current_run(app: &App, thread: &Thread) -> Result<ThreadRun> {
     let Some(run) = app.store.current_run(thread).await? else {
         return Err(refusal(
-            "no run belongs here; a label on an issue starts one",
+            "no run belongs here, at this address of the repository; a label on an issue starts one",
         ));
     };
     let branch = app.store.branch(&run.lineage).await?;

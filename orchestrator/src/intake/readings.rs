@@ -80,7 +80,15 @@ pub(crate) async fn note_issue(
         read_at: reading.read_at,
         issue: Some(issue),
     };
-    found.hear_all(&reading.activities).await
+    // A repository that has been renamed has a past of which we have no record under its new name.
+    let first_run = app.store.runs_of(thread).await?.into_iter().next();
+    let mut activities = reading.activities.clone();
+    activities.retain(|activity| match (&first_run, &activity.act) {
+        (None, _) => reading.status_written_at < Some(activity.at),
+        (Some(_), Act::Labelled { .. }) => true,
+        (Some(run), _) => found.seeming_time(activity) + 2 * ROUNDING_MS >= run.created_at,
+    });
+    found.hear_all(&activities).await
 }
 
 /// Acts on a pull request's state, on what people have done there, and then on its faults.
@@ -119,8 +127,7 @@ impl Found<'_> {
     async fn hear_all(&self, activities: &[Activity]) -> Result<()> {
         let starts = self.app.store.rule_starts().await?;
         for (at, activity) in activities.iter().enumerate() {
-            let age = self.read_at.as_millisecond() - activity.at.as_millisecond();
-            let seeming_time = self.errand.taken_at - age;
+            let seeming_time = self.seeming_time(activity);
             let mut rules = self.app.config.rules_for(&self.thread.repository);
             rules.retain(|rule| {
                 let start = starts.get(&rule.name());
@@ -142,9 +149,19 @@ impl Found<'_> {
                 rules: rules.iter().map(|rule| rule.name()).collect(),
                 issue: self.issue.cloned(),
             };
-            self.hear_one(heard, age).await?;
+            self.hear_one(heard).await?;
         }
         Ok(())
+    }
+
+    /// Returns how long before the reading something was done.
+    fn age_ms(&self, activity: &Activity) -> i64 {
+        self.read_at.as_millisecond() - activity.at.as_millisecond()
+    }
+
+    /// Returns about when something was done, by our clock.
+    fn seeming_time(&self, activity: &Activity) -> i64 {
+        self.errand.taken_at - self.age_ms(activity)
     }
 
     /// Whether `label` is the rule's, and is still on the issue.
@@ -153,7 +170,7 @@ impl Found<'_> {
         label.to_lowercase() == rule.plain_label() && has_label(labels, rule)
     }
 
-    async fn hear_one(&self, heard: Heard, age_ms: i64) -> Result<()> {
+    async fn hear_one(&self, heard: Heard) -> Result<()> {
         let store = &self.app.store;
         let label = match &heard.activity.act {
             Act::Labelled { label } => Some(label.to_lowercase()),
@@ -167,7 +184,7 @@ impl Found<'_> {
         }
         // A review's webhook lacks its line comments, so a review is always read.
         let is_review = matches!(heard.activity.act, Act::RequestedChanges { .. });
-        if !is_review && age_ms < millis(WEBHOOK_HEAD_START) {
+        if !is_review && self.age_ms(&heard.activity) < millis(WEBHOOK_HEAD_START) {
             return store.ask_after(&self.errand.wish, WEBHOOK_HEAD_START).await;
         }
 

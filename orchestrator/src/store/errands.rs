@@ -90,7 +90,9 @@ impl Store {
     pub(crate) async fn places_with_errands(&self) -> Result<Vec<ErrandPlace>> {
         let select = sql_column!(
             String,
-            "SELECT place FROM errands WHERE id IS NULL AND due_at <= $1
+            "SELECT place FROM errands AS due
+             WHERE id IS NULL AND due_at <= $1
+               AND NOT EXISTS (SELECT 1 FROM errands WHERE lane = due.lane AND id IS NOT NULL)
              GROUP BY place ORDER BY MIN(recurs), MIN(due_at)",
             now()
         );

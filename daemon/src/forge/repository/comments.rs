@@ -155,3 +155,12 @@ impl Repository {
         self.api.path(&format!("issues/comments/{comment}"))
     }
 }
+
+/// Whether this is the status comment of the account with this login.
+pub(super) fn is_status_of(comment: &Comment, login: &str) -> bool {
+    let is_own = comment
+        .user
+        .as_ref()
+        .is_some_and(|user| user.login == login);
+    is_own && comment.body.starts_with(STATUS_MARKER)
+}

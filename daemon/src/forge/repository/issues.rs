@@ -1,23 +1,26 @@
 //! Reads issues, what people have done there, and who is in a team.
 
 use connect_policy::Reviewer;
-use connect_protocol::forge::{Act, Activity, ChangedIssue, Issue, IssueReading};
+use connect_protocol::forge::{Act, Activity, COMMAND_PREFIX, ChangedIssue, Issue, IssueReading};
 use jiff::Timestamp;
 
+use super::comments::is_status_of;
 use super::opened::Repository;
 use crate::forge::dialect::{Subject, Team};
 use crate::forge::error::ForgeError;
 use crate::forge::wire::{self, Comment, Named};
 
-/// The most bytes of activities in one reading, as JSON. The rest are left for the next.
-const ACTIVITY_BYTES: usize = 1 << 20;
+/// The most bytes of activities in one reading, as JSON. The oldest are left out.
+const ACTIVITY_BYTES: usize = 16 << 20;
 /// The most teams that are looked up for one user.
 const MOST_TEAMS: usize = 50;
 
-/// What people have done, and the time from which to read next.
+/// What has happened on an issue or a pull request.
+#[derive(Default)]
 pub(super) struct Activities {
     pub oldest_first: Vec<Activity>,
-    pub read_at: Timestamp,
+    /// When the account's status comment there was last written.
+    pub status_written_at: Option<Timestamp>,
 }
 
 impl Repository {
@@ -72,7 +75,8 @@ impl Repository {
                 updated_at: issue.updated_at,
             },
             activities: activities.oldest_first,
-            read_at: activities.read_at,
+            status_written_at: activities.status_written_at,
+            read_at: self.opened_at,
         })
     }
 
@@ -125,22 +129,24 @@ impl Repository {
             .comments(subject.number, &[("since", &since.to_string())])
             .await?;
         let mut activities = self.dialect.events(&self.api, subject, since).await?;
-        activities.extend(
-            comments
-                .into_iter()
-                .filter_map(|comment| self.commenting(comment)),
-        );
         activities.retain(|activity| activity.at >= since);
-        if !activities.is_empty() {
-            let own_login = self.own_login(subject.number).await?;
-            activities.retain(|activity| activity.by.login != own_login);
+        if comments.is_empty() && activities.is_empty() {
+            return Ok(Activities::default());
         }
-        activities.sort_by_key(|activity| activity.at);
 
-        let first_left_out = cut_to_size(&mut activities);
+        let own_login = self.own_login(subject.number).await?;
+        let status = comments.iter().find(|it| is_status_of(it, &own_login));
+        let status_written_at = status.map(|status| status.updated_at);
+        let commands = comments
+            .into_iter()
+            .filter(|comment| comment.created_at >= since && may_have_command(comment));
+        activities.extend(commands.filter_map(|comment| self.commenting(comment)));
+        activities.retain(|activity| activity.by.login != own_login);
+        activities.sort_by_key(|activity| activity.at);
+        keep_newest(&mut activities);
         Ok(Activities {
             oldest_first: activities,
-            read_at: first_left_out.map_or(self.opened_at, |at| at.min(self.opened_at)),
+            status_written_at,
         })
     }
 
@@ -157,15 +163,21 @@ impl Repository {
     }
 }
 
-/// Keeps the first activity, and as many more as fit. Returns the time of the first that does not.
-fn cut_to_size(activities: &mut Vec<Activity>) -> Option<Timestamp> {
+/// Whether a comment has the word that commands start with. No other leaves this machine.
+fn may_have_command(comment: &Comment) -> bool {
+    comment.body.to_lowercase().contains(COMMAND_PREFIX)
+}
+
+/// Drops the oldest activities until the rest fit. They have most likely been read before.
+fn keep_newest(activities: &mut Vec<Activity>) {
     let mut bytes = 0;
-    let first_too_many = activities.iter().position(|activity| {
+    let last_too_many = activities.iter().rposition(|activity| {
         bytes += serde_json::to_vec(activity).map_or(0, |json| json.len());
         bytes > ACTIVITY_BYTES
-    })?;
-    let left_out = activities.split_off(first_too_many.max(1));
-    left_out.first().map(|activity| activity.at)
+    });
+    if let Some(last) = last_too_many {
+        activities.drain(..=last);
+    }
 }
 
 /// Rounds a time down, because forges keep whole seconds.

@@ -76,7 +76,7 @@ impl Repository {
             },
             failed_checks,
             activities: activities.oldest_first,
-            read_at: activities.read_at,
+            read_at: self.opened_at,
         };
         Ok(PullRequestReport {
             reading,

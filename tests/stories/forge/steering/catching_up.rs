@@ -22,8 +22,11 @@ fn read_issue(desk: &Desk, describe: impl Fn(Timestamp) -> (Value, Vec<Value>)) 
     let errand = desk.errand("read_issue");
     let read_at = Timestamp::now();
     let (issue, activities) = describe(read_at);
-    let reading =
-        json!({"kind": "issue", "issue": issue, "activities": activities, "read_at": read_at});
+    let status_written_at = issue["status_written_at"].clone();
+    let reading = json!({
+        "kind": "issue", "issue": issue, "activities": activities,
+        "status_written_at": status_written_at, "read_at": read_at,
+    });
     desk.report(&errand, &reading);
 }
 
@@ -98,4 +101,23 @@ fn nobody_vouches_for_what_a_stranger_may_have_written_after_the_label() {
     catch_up(&desk, at, &issue("mallory", at + 3.seconds()), &[label(at)]);
     assert_has(&desk.reply(), "may have been edited since");
     assert_eq!(desk.runs(), 0);
+}
+
+#[test]
+fn what_was_dealt_with_under_a_repositorys_old_name_counts_no_more() {
+    let desk = Desk::start("forge_poll = '1s'");
+    let at = Timestamp::now();
+    let mut known_before = issue("alice", at);
+    known_before["status_written_at"] = json!(at + 1.second());
+    let comment =
+        json!({"kind": "commented", "comment": 1, "text": "/connect Do more", "is_edited": false});
+    let activities = [label(at), activity("alice", at, comment)];
+    catch_up(&desk, at, &known_before, &activities);
+    assert_eq!(desk.runs(), 0);
+
+    // The old comment is not for a new run either.
+    desk.label();
+    desk.push_and_deliver(1);
+    catch_up(&desk, at, &known_before, &activities);
+    assert_eq!(desk.runs(), 1);
 }
