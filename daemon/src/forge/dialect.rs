@@ -108,7 +108,12 @@ pub(super) trait Dialect: Send + Sync {
     ) -> Result<Vec<Failure>, ForgeError>;
 
     /// Returns the end of the log that [`Failure::log`] names.
-    async fn log(&self, api: &RepoApi, commit: &str, log: &str) -> Result<String, ForgeError>;
+    async fn log(
+        &self,
+        api: &RepoApi,
+        checked: Checked<'_>,
+        log: &str,
+    ) -> Result<String, ForgeError>;
 }
 
 /// A session, and the one repository that it is for.
@@ -166,6 +171,14 @@ pub(super) enum Conflicts {
     Pending,
     /// It cannot be merged now, and the forge does not say whether conflicts are the reason.
     Possible,
+}
+
+/// A commit whose checks are read.
+#[derive(Clone, Copy)]
+pub(super) struct Checked<'a> {
+    pub commit: &'a str,
+    /// The ids of jobs that are said to have failed on it.
+    pub failed_jobs: &'a [u64],
 }
 
 /// A check that has failed.

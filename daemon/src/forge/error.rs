@@ -68,9 +68,7 @@ pub(crate) enum ForgeError {
         why: String,
         fix: &'static str,
     },
-    #[error(
-        "the forge did not serve it; Gitea 1.25 lets only its owners find the logs of a private repository"
-    )]
+    #[error("the forge did not serve it; on Gitea, the webhook must send the event Workflow Jobs")]
     HiddenLog,
     #[error("pull request #{number} is not from this repository's branch {branch}")]
     ForeignPullRequest { number: u64, branch: BranchName },

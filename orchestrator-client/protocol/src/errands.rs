@@ -98,6 +98,10 @@ pub struct ReadPullRequest {
     pub since: Timestamp,
     /// Failed checks are read only if the branch's tip is this commit.
     pub checks_of: Option<String>,
+    /// The ids of the jobs that webhooks have reported as failed there. Gitea serves a job's log by
+    /// its id, and lists the ids only for a repository's owners.
+    #[serde(default)]
+    pub failed_jobs: Vec<u64>,
 }
 
 /// Asks for a release of CI.

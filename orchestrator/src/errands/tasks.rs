@@ -68,6 +68,7 @@ async fn read_pull_request(app: &App, thread: Thread, lineage: &Id) -> Result<Op
     Ok(Some(ErrandTask::ReadPullRequest(ReadPullRequest {
         since: activities_since(app, &thread.repository).await?,
         checks_of: commit_to_check(app, lineage, &design).await?,
+        failed_jobs: app.store.branch(lineage).await?.failed_jobs,
         repository: thread.repository,
         number: thread.number,
         branch: branch.clone(),

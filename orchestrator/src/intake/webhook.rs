@@ -24,8 +24,11 @@ use crate::token;
 
 /// How far a forge's clock may be behind ours. A webhook that seems older than this has been delayed.
 const CLOCK_TOLERANCE_MS: i64 = 10_000;
-/// How long a forge gets to find the conflicts that a push to the base has made.
-const AFTER_PUSH: Duration = Duration::from_secs(2);
+/// How long a forge gets to find the conflicts that a push has made, or to send all webhooks of a
+/// failed job.
+const SETTLING: Duration = Duration::from_secs(2);
+/// How long a pull request that was marked as ready may stay so without a release.
+const TIME_TO_RELEASE: Duration = Duration::from_secs(5);
 
 /// Checks a webhook and acts on it. Returns a line for the forge's delivery log.
 pub(crate) async fn receive(
@@ -117,7 +120,7 @@ impl Delivery<'_> {
             }
             ForgeEvent::PullRequestState { number, state } => self.read(number, Some(state)).await,
             ForgeEvent::PullRequestChanged { number } => self.read(number, None).await,
-            ForgeEvent::CheckFailed { commit } => self.on_failed_check(&commit).await,
+            ForgeEvent::CheckFailed { commit, job } => self.on_failed_check(&commit, job).await,
             ForgeEvent::Pushed { branch } => self.on_push(&branch).await,
         }
     }
@@ -217,7 +220,7 @@ impl Delivery<'_> {
         if is_marked_ready && let Some(lineage) = lineage {
             // If CI is still held by then, this makes it a draft again.
             let read = Wish::read_pull_request(thread, lineage);
-            self.app.store.ask_after(&read, AFTER_PUSH).await?;
+            self.app.store.ask_after(&read, TIME_TO_RELEASE).await?;
         }
         Ok(line)
     }
@@ -241,13 +244,19 @@ impl Delivery<'_> {
         Ok("a device will read the pull request".to_owned())
     }
 
-    async fn on_failed_check(&self, commit: &str) -> Result<String> {
+    async fn on_failed_check(&self, commit: &str, job: Option<u64>) -> Result<String> {
         let store = &self.app.store;
         for open in store.open_pull_requests(self.repository).await? {
             let ci = store.branch(&open.lineage).await?.ci;
-            if ci.is_some_and(|ci| ci.commit == commit) {
-                return self.read(open.number, None).await;
+            if ci.is_none_or(|ci| ci.commit != commit) {
+                continue;
             }
+            if let Some(job) = job {
+                store.note_failed_job(&open.lineage, job).await?;
+            }
+            let read = Wish::read_pull_request(self.thread(open.number), open.lineage);
+            store.ask_after(&read, SETTLING).await?;
+            return Ok("a device will read the checks".to_owned());
         }
         Ok("ignored: not the last commit of a run's pull request".to_owned())
     }
@@ -263,7 +272,7 @@ impl Delivery<'_> {
             let is_into_branch = base.is_some_and(|base| base.as_str() == branch);
             if is_into_branch && design.entry_for(Trigger::Conflict).is_some() {
                 let read = Wish::read_pull_request(self.thread(open.number), open.lineage);
-                store.ask_after(&read, AFTER_PUSH).await?;
+                store.ask_after(&read, SETTLING).await?;
                 count += 1;
             }
         }

@@ -18,6 +18,8 @@ use super::sql::{Tx, sql, sql_column};
 use super::wishes::{Thread, Wish, repository_key};
 use crate::error::Result;
 
+const MAX_FAILED_JOBS: usize = 30;
+
 /// What is known of a branch. The names of the fields are part of the stored format.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Branch {
@@ -26,6 +28,8 @@ pub(crate) struct Branch {
     pub ci: Option<Ci>,
     /// When the commit in `ci` became known.
     pub commit_since: i64,
+    /// The ids of the jobs that have failed on that commit, newest first.
+    pub failed_jobs: Vec<u64>,
     pub is_issue_closed: bool,
     /// Why red CI or a conflict is not being repaired.
     pub no_repair: Option<String>,
@@ -75,6 +79,7 @@ impl Branch {
                     problem: None,
                 });
                 self.commit_since = now();
+                self.failed_jobs.clear();
             }
         }
     }
@@ -102,10 +107,26 @@ impl Store {
         if self.branch(lineage).await?.forge_problem == why {
             return Ok(());
         }
+        self.amend_branch(lineage, |branch| branch.forge_problem = why)
+            .await
+    }
+
+    /// Records the id of a job that has failed on the branch's last commit.
+    pub(crate) async fn note_failed_job(&self, lineage: &Id, job: u64) -> Result<()> {
+        let add = |branch: &mut Branch| {
+            branch.failed_jobs.retain(|known| *known != job);
+            branch.failed_jobs.insert(0, job);
+            branch.failed_jobs.truncate(MAX_FAILED_JOBS);
+        };
+        self.amend_branch(lineage, add).await
+    }
+
+    /// Changes a part of a branch's record that no status comment shows.
+    async fn amend_branch(&self, lineage: &Id, change: impl FnOnce(&mut Branch)) -> Result<()> {
         let mut tx = self.pool.begin().await?;
         let locked = self.lock(&mut tx, lineage).await?;
         let mut branch = load_branch(&mut tx, lineage).await?;
-        branch.forge_problem = why;
+        change(&mut branch);
         write_branch(&mut tx, &locked, &branch).await?;
         Ok(tx.commit().await?)
     }

@@ -2,16 +2,19 @@
 //!
 //! A status links to its job's page, `…/actions/runs/RUN/jobs/JOB`. In Gitea 1.25 those two are counted
 //! within the repository and the run, whereas the API wants ids, and lists runs only for the repository's
-//! owners. So the log is looked for in three ways.
+//! owners. So the id comes from a webhook if it can, and otherwise the log is looked for in three ways.
 
 use serde::Deserialize;
 
-use crate::forge::dialect::{Failure, RepoApi};
-use crate::forge::error::ForgeError;
+use crate::forge::dialect::{Checked, Failure, RepoApi};
+use crate::forge::error::{ForgeError, if_found};
 use crate::forge::wire::Status;
 
 /// What stands before the run's number in the address of a job's page.
 const RUNS: &str = "/actions/runs/";
+
+/// The most jobs from webhooks that are tried.
+const MOST_JOBS: usize = 30;
 
 /// A run or a job.
 #[derive(Deserialize)]
@@ -53,9 +56,13 @@ fn without_event(context: &str) -> &str {
 }
 
 /// Returns the end of the log of `job`, which is `RUN/jobs/JOB`.
-pub(super) async fn log(api: &RepoApi, commit: &str, job: &str) -> Result<String, ForgeError> {
+pub(super) async fn log(
+    api: &RepoApi,
+    checked: Checked<'_>,
+    job: &str,
+) -> Result<String, ForgeError> {
     let session = &api.session;
-    if let Some(id) = find_job(api, commit, job).await? {
+    if let Some(id) = find_job(api, checked, job).await? {
         let path = api.path(&format!("actions/jobs/{id}/logs"));
         return session.log_tail(&session.url(&path)).await;
     }
@@ -75,9 +82,21 @@ pub(super) async fn log(api: &RepoApi, commit: &str, job: &str) -> Result<String
 }
 
 /// Returns a job's id, if the account can find it out.
-async fn find_job(api: &RepoApi, commit: &str, job: &str) -> Result<Option<u64>, ForgeError> {
+async fn find_job(
+    api: &RepoApi,
+    checked: Checked<'_>,
+    job: &str,
+) -> Result<Option<u64>, ForgeError> {
+    for id in checked.failed_jobs.iter().take(MOST_JOBS) {
+        let path = api.path(&format!("actions/jobs/{id}"));
+        let reported: Option<Listed> = if_found(api.session.get(&path).await)?;
+        if let Some(id) = id_of(reported.as_slice(), job) {
+            return Ok(Some(id));
+        }
+    }
+
     let (run, _) = job.split_once('/').unwrap_or_default();
-    let query = [("head_sha", commit)];
+    let query = [("head_sha", checked.commit)];
     let runs = list(api, "actions/runs", &query, "/workflow_runs").await?;
     // With no list, the number may be the id all the same. The job's page then proves it.
     let run_id = id_of(&runs, run).map_or(run.to_owned(), |id| id.to_string());

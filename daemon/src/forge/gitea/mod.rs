@@ -15,7 +15,7 @@ use url::Url;
 
 use self::drafts::{draft_title, is_draft_title, ready_title};
 use super::api::session::Session;
-use super::dialect::{Commits, Conflicts, Dialect, Failure, RepoApi, Subject, Team};
+use super::dialect::{Checked, Commits, Conflicts, Dialect, Failure, RepoApi, Subject, Team};
 use super::error::{ForgeError, if_found};
 use super::wire::{Commit, Listed, PullRequest, Status, User};
 
@@ -171,7 +171,12 @@ impl Dialect for Gitea {
         Ok(statuses.into_iter().filter_map(checks::failure).collect())
     }
 
-    async fn log(&self, api: &RepoApi, commit: &str, log: &str) -> Result<String, ForgeError> {
-        checks::log(api, commit, log).await
+    async fn log(
+        &self,
+        api: &RepoApi,
+        checked: Checked<'_>,
+        log: &str,
+    ) -> Result<String, ForgeError> {
+        checks::log(api, checked, log).await
     }
 }

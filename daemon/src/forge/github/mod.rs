@@ -16,7 +16,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::api::session::Session;
-use super::dialect::{Commits, Conflicts, Dialect, Failure, RepoApi, Subject, Team};
+use super::dialect::{Checked, Commits, Conflicts, Dialect, Failure, RepoApi, Subject, Team};
 use super::error::{ForgeError, if_found};
 use super::wire::{Commit, Listed, PullRequest, Status, User};
 
@@ -173,7 +173,7 @@ impl Dialect for Github {
         Ok(failures)
     }
 
-    async fn log(&self, api: &RepoApi, _commit: &str, log: &str) -> Result<String, ForgeError> {
+    async fn log(&self, api: &RepoApi, _: Checked<'_>, log: &str) -> Result<String, ForgeError> {
         api.session.log_tail(&api.session.url(&api.path(log))).await
     }
 }

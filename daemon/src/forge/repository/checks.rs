@@ -7,7 +7,7 @@ use futures_util::future::try_join_all;
 use tokio::time::timeout;
 
 use super::opened::Repository;
-use crate::forge::dialect::Failure;
+use crate::forge::dialect::{Checked, Failure};
 use crate::forge::error::ForgeError;
 use crate::forge::wire::Status;
 use crate::journal::{Printable, one_line};
@@ -32,10 +32,10 @@ impl Repository {
     /// Lists the checks that have failed on a commit. Those that pass on the branch `base` come first.
     pub(super) async fn failed_checks(
         &self,
-        commit: &str,
+        checked: Checked<'_>,
         base: &str,
     ) -> Result<Vec<FailedCheck>, ForgeError> {
-        let mut failures = self.failures(commit).await?;
+        let mut failures = self.failures(checked.commit).await?;
         if failures.is_empty() {
             return Ok(Vec::new());
         }
@@ -53,7 +53,7 @@ impl Repository {
         for failure in &failures {
             let log = failure.log.as_deref().filter(|_| logs_left > 0);
             logs_left -= usize::from(log.is_some());
-            checks.push(self.describe(commit, failure, log, fails_on_base(failure)));
+            checks.push(self.describe(checked, failure, log, fails_on_base(failure)));
         }
         try_join_all(checks).await
     }
@@ -66,7 +66,7 @@ impl Repository {
 
     async fn describe(
         &self,
-        commit: &str,
+        checked: Checked<'_>,
         failure: &Failure,
         log: Option<&str>,
         fails_on_base: bool,
@@ -75,7 +75,7 @@ impl Repository {
         let mut output: String = summary.trim().chars().take(SUMMARY_LENGTH).collect();
         if let Some(log) = log {
             output += "\n\n";
-            output += &self.log_or_excuse(commit, log).await?;
+            output += &self.log_or_excuse(checked, log).await?;
         }
         Ok(FailedCheck {
             name: one_line(&failure.name, NAME_LENGTH),
@@ -85,8 +85,8 @@ impl Repository {
     }
 
     /// Returns the end of a log, or why it cannot be read. Logs expire, and the check has failed anyway.
-    async fn log_or_excuse(&self, commit: &str, log: &str) -> Result<String, ForgeError> {
-        let why = match timeout(TIME_FOR_A_LOG, self.dialect.log(&self.api, commit, log)).await {
+    async fn log_or_excuse(&self, checked: Checked<'_>, log: &str) -> Result<String, ForgeError> {
+        let why = match timeout(TIME_FOR_A_LOG, self.dialect.log(&self.api, checked, log)).await {
             Ok(Ok(tail)) => return Ok(tail),
             Ok(Err(limit @ ForgeError::RateLimited(_))) => return Err(limit),
             Ok(Err(error)) => one_line(&error.to_string(), SUMMARY_LENGTH),

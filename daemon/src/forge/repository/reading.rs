@@ -8,7 +8,7 @@ use connect_protocol::forge::PullRequestReading;
 
 use super::history::History;
 use super::opened::Repository;
-use crate::forge::dialect::{Conflicts, Subject};
+use crate::forge::dialect::{Checked, Conflicts, Subject};
 use crate::forge::error::ForgeError;
 use crate::forge::wire::PullRequest;
 
@@ -48,7 +48,13 @@ impl Repository {
                 .await?;
             let tip = &history.tip.commit;
             if asked.checks_of.as_ref() == Some(tip) {
-                failed_checks = self.failed_checks(tip, &pull_request.base.branch).await?;
+                let checked = Checked {
+                    commit: tip,
+                    failed_jobs: &asked.failed_jobs,
+                };
+                failed_checks = self
+                    .failed_checks(checked, &pull_request.base.branch)
+                    .await?;
             }
             conflicts = self.conflicts(&pull_request, branch, &history).await?;
         }

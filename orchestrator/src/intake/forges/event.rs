@@ -48,7 +48,11 @@ pub enum ForgeEvent {
     /// A pull request has a new commit, a new title or a review that asks for changes.
     PullRequestChanged { number: u64 },
     /// A check has failed on this commit.
-    CheckFailed { commit: String },
+    CheckFailed {
+        commit: String,
+        /// The id of its job, where a device could not find that out.
+        job: Option<u64>,
+    },
     /// A branch has moved.
     Pushed { branch: String },
 }

@@ -3,7 +3,7 @@
 use connect_protocol::forge::Person;
 use serde::Deserialize;
 
-use super::event::{Forge, Webhook};
+use super::event::{Forge, ForgeEvent, Webhook};
 use super::payload::{Label, Payload};
 
 /// Gitea and Forgejo.
@@ -20,6 +20,7 @@ pub(super) const GITEA: Forge = Forge {
         "pull_request",
         "pull_request_rejected",
         "status",
+        "workflow_job",
         "push",
     ],
     parse,
@@ -32,6 +33,14 @@ const DRAFT_PREFIXES: [&str; 2] = ["wip:", "[wip]"];
 #[derive(Deserialize)]
 struct OwnParts {
     changes: Option<Changes>,
+    workflow_job: Option<Job>,
+}
+
+#[derive(Deserialize)]
+struct Job {
+    id: u64,
+    head_sha: String,
+    conclusion: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -60,9 +69,19 @@ fn parse(event: &str, body: &[u8]) -> serde_json::Result<Webhook> {
         ("pull_request", "edited") if changes.end_draft(&payload) => payload.marked_ready(&sender),
         ("pull_request", "synchronized" | "edited") => payload.changed(),
         ("pull_request_rejected", "reviewed") => payload.changed(),
+        ("workflow_job", "completed") => own.workflow_job.and_then(Job::failure),
         _ => payload.common_event(event, &sender),
     };
     Ok(payload.into_webhook(sender, event))
+}
+
+impl Job {
+    fn failure(self) -> Option<ForgeEvent> {
+        (self.conclusion? == "failure").then_some(ForgeEvent::CheckFailed {
+            commit: self.head_sha,
+            job: Some(self.id),
+        })
+    }
 }
 
 impl Changes {

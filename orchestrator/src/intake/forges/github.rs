@@ -78,6 +78,6 @@ impl CheckRun {
     fn failure(self) -> Option<ForgeEvent> {
         let has_failed = matches!(self.conclusion.as_deref()?, "failure" | "timed_out");
         let commit = self.head_sha;
-        has_failed.then_some(ForgeEvent::CheckFailed { commit })
+        has_failed.then_some(ForgeEvent::CheckFailed { commit, job: None })
     }
 }

@@ -199,7 +199,7 @@ impl Payload {
             return None;
         }
         let commit = self.sha.clone()?;
-        Some(ForgeEvent::CheckFailed { commit })
+        Some(ForgeEvent::CheckFailed { commit, job: None })
     }
 }
 

@@ -173,7 +173,7 @@ fn an_orchestrator_reaches_only_what_the_policy_lists() {
     };
     let teams = json!({"kind": "find_teams", "repository": repository, "login": "alice", "teams": ["acme/core"]});
     assert_has(
-        &played.why(&teams, "failed"),
+        &played.why(&teams, "refused"),
         "add the device's account to the team",
     );
     join("bot");

@@ -11,10 +11,15 @@ use super::forge::Forge;
 pub(super) const REPOSITORY: &str = "acme/app";
 
 /// `issues` and `pull_request` each stand for all events of their kind.
-const WEBHOOK_EVENTS: [&str; 5] = ["issues", "issue_comment", "pull_request", "push", "status"];
+const WEBHOOK_EVENTS: [&str; 6] = [
+    "issues",
+    "issue_comment",
+    "pull_request",
+    "push",
+    "status",
+    "workflow_job",
+];
 
-/// Gitea 1.25 shows the daemon a job's log only because no other repository here has runs.
-/// `docs/forges.md` says what an account needs otherwise.
 pub(super) struct OnGitea {
     pub gitea: Gitea,
     runner: Runner,
@@ -34,6 +39,10 @@ impl Forge for OnGitea {
         gitea.call("alice", "POST /orgs", json!({"username": "acme"}));
         let app =
             json!({"name": "app", "private": true, "auto_init": true, "default_branch": "main"});
+        // As on any real forge, another repository has had a run, so that ids differ from numbers.
+        let other = json!({"name": "other", "auto_init": true, "default_branch": "main"});
+        gitea.call("alice", "POST /user/repos", other);
+        gitea.add_file("alice/other", "main", WORKFLOW_FILE, &workflow("[push]"));
         gitea.call("alice", "POST /orgs/acme/repos", app);
         let triggers = "{push: {branches: [main]}, pull_request: {}}";
         gitea.add_file(REPOSITORY, "main", WORKFLOW_FILE, &workflow(triggers));
