@@ -13,6 +13,7 @@ pub mod devcontainer;
 mod disarm;
 mod egress;
 mod forge;
+mod git_job;
 mod harness;
 mod inbox;
 pub mod journal;

@@ -2,15 +2,14 @@
 //!
 //! It drops the branch's hold, and then tells the forge. Both steps are safe to do twice.
 
-use connect_policy::{BranchName, Id, Policy, RepoUrl, RunBranch, Span};
+use connect_policy::{BranchName, RepoUrl, RunBranch, Span};
 
 use crate::attempt::Machine;
 use crate::config::Policies;
 use crate::forge::page::drop_holds_command;
 use crate::forge::{ForgeError, Repository};
-use crate::journal::Journal;
-use crate::repo::{self, MirrorsInUse, NotReleased, Oid, Released, Repo, RepoContext};
-use crate::store::{Scratch, StateError, blocking};
+use crate::git_job::GitJob;
+use crate::repo::{NotReleased, Oid, Released, Repo, RepoContext};
 
 /// How many digits of a commit's id name it.
 const ID_DIGITS: std::ops::RangeInclusive<usize> = 7..=64;
@@ -53,8 +52,7 @@ pub(crate) async fn release(
         policies.for_operator(request.repository).map_err(refused)?
     };
     let policy = &file.policy;
-    let id = format!("release-{:012x}", rand::random::<u64>() >> 16);
-    let id: Id = id.parse().expect("a word and digits are an id");
+    let id = GitJob::new_id("release");
     let branch = policy.git.admit_branch(Some(request.branch), &id);
     let branch = branch.map_err(refused)?;
     if request.commit.is_some_and(|commit| !is_id(commit)) {
@@ -63,13 +61,10 @@ pub(crate) async fn release(
         ));
     }
 
-    // A journal, because a sweep removes one that a crash leaves behind.
-    let state_dir = machine.config.state_dir.clone();
-    let journal = blocking(move || Journal::create(&state_dir, &id)).await;
-    let journal = journal.map_err(|error| failed(StateError(error)))?;
-    let dropped = Box::pin(drop_hold(machine, policy, &request, &branch, &journal)).await;
-    // If this fails, a sweep tries again.
-    let _ = blocking(move || journal.remove()).await;
+    let job = GitJob::start(machine, id).await.map_err(failed)?;
+    let context = job.context(machine, policy, request.repository);
+    let dropped = Box::pin(drop_hold(context, &branch, request.commit)).await;
+    job.end().await;
 
     let released = dropped.map_err(|cause| explain(cause, request.branch))?;
     Box::pin(tell_forge(
@@ -106,27 +101,15 @@ async fn tell_forge(
 }
 
 async fn drop_hold(
-    machine: &Machine,
-    policy: &Policy,
-    request: &Request<'_>,
+    context: RepoContext<'_>,
     branch: &RunBranch,
-    journal: &Journal,
+    commit: Option<&str>,
 ) -> Result<Released, NotReleased> {
-    let scratch = Scratch::create(journal.folder().join("release")).map_err(repo::Error::from)?;
-    let context = RepoContext {
-        config: &machine.config,
-        net: &machine.net,
-        cache: &machine.cache,
-        scratch: &scratch,
-        mirrors: &MirrorsInUse::default(),
-        policy,
-        repository: request.repository,
-    };
     let releasing = async {
         // This refuses the default branch.
         let mut repo = Repo::find(context, None, branch).await?;
         repo.fetch().await?;
-        repo.release(context, request.commit).await
+        repo.release(context, commit).await
     };
     let outcome = releasing.await;
     if matches!(&outcome, Err(NotReleased::Git(error)) if !error.is_forbidden()) {

@@ -7,15 +7,14 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use connect_policy::{Id, Policy, RepoUrl, RunBranch};
+use connect_policy::{Policy, RepoUrl, RunBranch};
 use tokio::time::timeout;
 
 use crate::attempt::Machine;
 use crate::forge::PossibleConflict;
-use crate::journal::Journal;
-use crate::repo::{self, MirrorsInUse, Repo, RepoContext};
+use crate::git_job::GitJob;
+use crate::repo::{self, Repo, RepoContext};
 use crate::serve::error::brief;
-use crate::store::{Scratch, blocking};
 
 const TIME_FOR_GIT: Duration = Duration::from_secs(75);
 const MOST_ANSWERS: usize = 1000;
@@ -64,26 +63,10 @@ async fn merge_in_scratch(
     policy: &Policy,
     question: &Question,
 ) -> anyhow::Result<Option<bool>> {
-    // A journal, because a sweep removes one that a crash leaves behind.
-    let id: Id = format!("merge-{:012x}", rand::random::<u64>() >> 16).parse()?;
-    let state_dir = machine.config.state_dir.clone();
-    let journal = blocking(move || Journal::create(&state_dir, &id)).await?;
-    let merging = async {
-        let scratch = Scratch::create(journal.folder().join("merge"))?;
-        let context = RepoContext {
-            config: &machine.config,
-            net: &machine.net,
-            cache: &machine.cache,
-            scratch: &scratch,
-            mirrors: &MirrorsInUse::default(),
-            policy,
-            repository: &question.repository,
-        };
-        Box::pin(merge(context, question)).await
-    };
-    let answer = timeout(TIME_FOR_GIT, merging).await;
-    // If this fails, a sweep tries again.
-    let _ = blocking(move || journal.remove()).await;
+    let job = GitJob::start(machine, GitJob::new_id("merge")).await?;
+    let context = job.context(machine, policy, &question.repository);
+    let answer = timeout(TIME_FOR_GIT, Box::pin(merge(context, question))).await;
+    job.end().await;
     Ok(answer??)
 }
 
