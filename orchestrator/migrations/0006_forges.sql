@@ -30,7 +30,9 @@ CREATE TABLE branches (
     repository TEXT NOT NULL,
     pull_request BIGINT,
     is_open BIGINT NOT NULL,
-    facts TEXT NOT NULL
+    facts TEXT NOT NULL,
+    -- The checks that have failed on its last commit, and the ends of their logs.
+    failure TEXT
 );
 CREATE INDEX branches_by_pull_request ON branches (repository, pull_request);
 
@@ -40,13 +42,31 @@ CREATE TABLE repairs (
     lineage TEXT NOT NULL,
     cause TEXT NOT NULL,
     repaired_commit TEXT NOT NULL,
-    -- The failed checks and the ends of their logs.
-    failure TEXT,
     UNIQUE (lineage, cause, repaired_commit)
 );
 
 -- JSON: the forge's users whom the run's commits credit.
 ALTER TABLE runs ADD COLUMN asked_by TEXT NOT NULL DEFAULT '[]';
+
+-- When a person asked for it on a forge. That is long before created_at if it was caught up on.
+ALTER TABLE runs ADD COLUMN asked_at BIGINT;
+
+-- When a thread was last stopped or closed. What was asked for before that starts nothing.
+CREATE TABLE halts (
+    thread TEXT PRIMARY KEY,
+    halted_at BIGINT NOT NULL
+);
+
+-- The branch's failed checks when this follow-up started.
+ALTER TABLE runs ADD COLUMN failure TEXT;
+
+-- The answers, messages and requests of people on a branch, for its follow-ups.
+CREATE TABLE decisions (
+    lineage TEXT NOT NULL REFERENCES runs (id),
+    number BIGINT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (lineage, number)
+);
 
 -- When each [[intake]] rule came into force. What people did before that is not caught up on.
 CREATE TABLE intake_rules (

@@ -11,7 +11,7 @@ use rust_decimal::Decimal;
 use serde::de::DeserializeOwned;
 
 /// How many characters of a commit's hash are shown.
-pub(crate) const SHORT_COMMIT: usize = 10;
+const SHORT_COMMIT: usize = 10;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Removes the characters that drive a terminal or reorder what a reader sees.
@@ -70,10 +70,15 @@ pub(crate) fn message_progress(message: &RunMessage, run: Status) -> String {
     }
 }
 
+/// Returns as much of a commit's hash as is shown.
+pub(crate) fn short_commit(commit: &str) -> &str {
+    commit.get(..SHORT_COMMIT).unwrap_or(commit)
+}
+
 /// Says whether the forge's CI may run on a run's branch, if anything is known of that.
 pub(crate) fn describe_ci(run: &RunSummary) -> Option<String> {
     let ci = run.ci.as_ref()?;
-    let commit = ci.commit.get(..SHORT_COMMIT).unwrap_or(&ci.commit);
+    let commit = short_commit(&ci.commit);
     let is_merged = run.pull_request_state == Some(PullRequestState::Merged);
     let state = match ci.state {
         CiState::Released => format!("may run on {commit}"),

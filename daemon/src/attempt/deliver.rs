@@ -1,5 +1,7 @@
 //! Runs a phase that opens a pull request. It needs no sandbox, so it takes the place of the middle steps.
 
+use std::time::Duration;
+
 use connect_policy::{BranchName, Refusal, RunBranch};
 use connect_protocol::{Outcome, Reason};
 
@@ -13,6 +15,8 @@ use crate::journal::one_line;
 use crate::repo::Repo;
 
 const MOST_REVIEWERS: usize = 20;
+/// The pauses while the forge does not answer, in seconds. They outlast its restart.
+const OUTAGE_PAUSES: [u64; 7] = [1, 5, 10, 20, 40, 60, 120];
 
 /// Why one try at a delivery ended.
 enum NotDelivered {
@@ -46,24 +50,31 @@ pub(super) async fn deliver(
 ) -> Result<Outcome, Reason> {
     attempt.draft.record_started();
     let address = Deadline::of_fetching()
-        .abandon(attempt.events, outlast_rate_limits(attempt, admitted))
+        .abandon(attempt.events, keep_trying(attempt, admitted))
         .await?;
     results.pull_request = Some(one_line(&address, 2000));
     Ok(Outcome::Completed)
 }
 
-/// Delivers, and starts over after each rate limit, because by then all that was read is stale.
-async fn outlast_rate_limits(
+/// Delivers, through rate limits and a short outage of the forge. It starts over after each wait,
+/// because by then all that was read is stale.
+async fn keep_trying(
     attempt: &AttemptContext<'_>,
     admitted: &Admitted<'_>,
 ) -> Result<String, Reason> {
+    let mut outage_pauses = OUTAGE_PAUSES.into_iter().map(Duration::from_secs);
     loop {
         let error = match try_to_deliver(attempt, admitted).await {
             Ok(address) => return Ok(address),
             Err(NotDelivered::Other(reason)) => return Err(reason),
             Err(NotDelivered::Forge(error)) => error,
         };
-        let Some(wait) = error.retry_after() else {
+        let wait = if error.is_transient() {
+            outage_pauses.next()
+        } else {
+            error.retry_after()
+        };
+        let Some(wait) = wait else {
             return Err(Error::Forge(one_line(&error.to_string(), 600)).into());
         };
         attempt.events.note(format!("waiting, because {error}"));

@@ -102,6 +102,18 @@ impl ForgeError {
         )
     }
 
+    /// Whether the same call may work later: the forge did not answer, or had a fault of its own.
+    pub(crate) fn is_transient(&self) -> bool {
+        let Self::Call { cause, .. } = self else {
+            return false;
+        };
+        match cause {
+            CallError::Transport(_) => true,
+            CallError::Refused { status, .. } => status.is_server_error(),
+            _ => false,
+        }
+    }
+
     /// Returns how long the forge's rate limit lasts, if that is the cause.
     pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {

@@ -103,6 +103,9 @@ pub struct FailedCheck {
     pub name: String,
     /// What the check says of itself, and then the end of its log, as far as the forge has them.
     pub output: String,
+    /// Whether it has a log that could not be read. `output` then says why.
+    #[serde(default)]
+    pub lacks_log: bool,
     /// Whether the same check has failed on the last commit of the base.
     pub fails_on_base: bool,
 }

@@ -40,9 +40,7 @@ pub(crate) async fn inbox(app: &App, attempt: &DeviceAttempt) -> Result<Vec<(Str
     if let Some(failed) = &inputs.failure {
         let failure = describe_failure(app, &attempt.run, failed).await?;
         files.push(text_file(FAILURE, failure));
-    } else if let Some(repair) = app.store.repair_of(&attempt.run).await?
-        && let Some(failed_checks) = repair.failure
-    {
+    } else if let Some(failed_checks) = app.store.failure_before(&attempt.run).await? {
         files.push(text_file(FAILURE, failed_checks));
     }
     if !inputs.approved_stops.is_empty() {

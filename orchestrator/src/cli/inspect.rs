@@ -12,7 +12,7 @@ use connect_protocol::runs::{
 use super::messages;
 use super::print::{self, or_dash, row, say};
 use crate::engine::describe_move;
-use crate::text::{SHORT_COMMIT, describe_ci, word};
+use crate::text::{describe_ci, short_commit, word};
 
 /// The most runs that the API returns in one page.
 const MAX_PAGE: usize = 200;
@@ -77,7 +77,7 @@ fn attempt_row(attempt: &Attempt) -> [String; 6] {
         result.outcome.to_string()
     };
     let commit = result.commit.as_ref();
-    let commit = or_dash(commit.and_then(|commit| commit.get(..SHORT_COMMIT)));
+    let commit = or_dash(commit.map(|commit| short_commit(commit)));
     let note = match &result.reason {
         Some(reason) => &reason.message,
         None => result.verdict.as_deref().unwrap_or_default(),

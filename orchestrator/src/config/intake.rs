@@ -43,17 +43,17 @@ impl Intake {
 
     /// Lists the teams in `allow`.
     pub(crate) fn teams(&self) -> impl Iterator<Item = Reviewer> {
-        self.team_entries().filter_map(|team| team.parse().ok())
+        let teams = self.entries().filter(|entry| entry.contains('/'));
+        teams.filter_map(|team| team.parse().ok())
     }
 
-    /// Returns an entry of `allow` that has a slash and names no team.
-    pub(super) fn malformed_team(&self) -> Option<&str> {
-        let mut teams = self.team_entries();
-        teams.find(|team| team.parse::<Reviewer>().is_err())
-    }
-
-    fn team_entries(&self) -> impl Iterator<Item = &str> {
-        self.entries().filter(|entry| entry.contains('/'))
+    /// Returns an entry of `allow` that can be neither a user nor a team.
+    pub(super) fn malformed_entry(&self) -> Option<&str> {
+        let is_separator = |c: char| c.is_whitespace() || c == ',';
+        self.entries().find(|entry| {
+            let is_bad_team = entry.contains('/') && entry.parse::<Reviewer>().is_err();
+            is_bad_team || entry.is_empty() || entry.contains(is_separator)
+        })
     }
 
     fn entries(&self) -> impl Iterator<Item = &str> {

@@ -40,8 +40,10 @@ pub(crate) enum Mistake {
     NobodyAllowed { repository: String },
     #[error("[[intake]] for {repository}: `allow` has no wildcards")]
     Wildcard { repository: String },
-    #[error("[[intake]] for {repository}: write the team `{team}` in `allow` as ORGANISATION/TEAM")]
-    Team { repository: String, team: String },
+    #[error(
+        "[[intake]] for {repository}: {entry:?} in `allow` must be one USER or one ORGANISATION/TEAM"
+    )]
+    Allowed { repository: String, entry: String },
     #[error("[[intake]] for {repository}: add [environments.{name}], or correct `environment`")]
     UnknownEnvironment { repository: String, name: Name },
     #[error(transparent)]
@@ -143,9 +145,9 @@ fn check_intake(rule: &Intake, config: &Config) -> Result<(), Mistake> {
     if rule.allow.iter().any(|user| user.contains('*')) {
         return Err(Mistake::Wildcard { repository });
     }
-    if let Some(team) = rule.malformed_team() {
-        let team = team.to_owned();
-        return Err(Mistake::Team { repository, team });
+    if let Some(entry) = rule.malformed_entry() {
+        let entry = entry.to_owned();
+        return Err(Mistake::Allowed { repository, entry });
     }
     if let Some(name) = &rule.environment
         && !config.environments.contains_key(name)

@@ -4,6 +4,7 @@
 //! [`status`] work out an errand's content, and [`results`] passes what was found to `intake`.
 
 mod handout;
+mod remarks;
 mod results;
 mod status;
 mod tasks;

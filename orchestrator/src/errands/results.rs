@@ -16,6 +16,8 @@ use crate::text::one_line;
 
 /// The most characters that are kept of a device's reason.
 const REASON_LENGTH: usize = 1000;
+/// How often a look at teams that was refused is tried again, before the person is told.
+const TEAM_RETRIES: u32 = 3;
 /// How far a list of changes reaches back into the one before. A forge may show a change late.
 const OVERLAP: Duration = Duration::from_secs(5);
 
@@ -33,6 +35,12 @@ pub(crate) async fn report(app: &App, device: &Id, id: &Id, result: ErrandResult
             note_failure(app, &errand.wish, why).await?;
             let pause = retry_after.map(|span| span.0);
             return app.store.retry_errand(&errand, pause).await;
+        }
+        // Another device's token may see the teams.
+        ErrandResult::Refused { .. }
+            if matches!(errand.wish, Wish::FindTeams { .. }) && errand.failures < TEAM_RETRIES =>
+        {
+            return app.store.retry_errand(&errand, None).await;
         }
         ErrandResult::Refused { why } => {
             let why = one_line(&why, REASON_LENGTH);
@@ -145,7 +153,8 @@ async fn note_refusal(app: &App, errand: &TakenErrand, why: String) -> Result<()
             release,
             asked_on,
         } => {
-            if let Some(thread) = asked_on {
+            let is_open = store.branch(lineage).await?.why_finished().is_none();
+            if let Some(thread) = asked_on.as_ref().filter(|_| is_open) {
                 let text = format!("CI is still held: {why}.");
                 store
                     .ask(&Wish::reply(thread, errand.id.as_str(), text))
@@ -155,7 +164,7 @@ async fn note_refusal(app: &App, errand: &TakenErrand, why: String) -> Result<()
             store.note_release(lineage, &release.commit, refused).await
         }
         Wish::FindTeams { heard, .. } => {
-            let why = format!("the teams in `allow` cannot be read: {why}");
+            let why = format!("the teams in `allow` cannot be read: {why}; then try again");
             intake::hear_of_failure(app, heard, &why).await.map(drop)
         }
         // A credential or a name may be mended, and nothing else would start these again.

@@ -1,13 +1,13 @@
 //! Gathers what the status comment of an issue or a pull request says.
 
-use connect_policy::Trigger;
-use connect_protocol::runs::{RunDetail, Status};
-use connect_protocol::status::RunStatus;
+use connect_protocol::runs::Status;
+use connect_protocol::status::{OfferedCommand, RunStatus};
 
+use super::remarks::{lacks_budget, left_over, other_live_runs, purpose_of, way_on};
 use crate::app::App;
 use crate::error::Result;
 use crate::intake::offered_commands;
-use crate::store::{Repair, Thread};
+use crate::store::Thread;
 
 /// Returns the status of the thread's current run, if it has one.
 pub(super) async fn status_of(app: &App, thread: &Thread) -> Result<Option<RunStatus>> {
@@ -25,10 +25,15 @@ pub(super) async fn status_of(app: &App, thread: &Thread) -> Result<Option<RunSt
         // Nobody is allowed to give any.
         commands.clear();
     }
-    let mut remarks = Vec::new();
+    let detail = store.run(&run.id).await?;
+    if lacks_budget(&detail) {
+        commands.retain(|command| *command != OfferedCommand::Retry);
+    }
+    let mut remarks = Vec::from_iter(way_on(&run, &detail));
     remarks.extend(store.repair_of(&run.id).await?.map(|it| purpose_of(&it)));
     remarks.extend(branch.no_repair);
-    remarks.extend(left_over(&store.run(&run.id).await?));
+    remarks.extend(left_over(&detail));
+    remarks.extend(other_live_runs(&run, &store.runs_of(thread).await?));
 
     Ok(Some(RunStatus {
         run_url: app.run_url(&run.id),
@@ -45,19 +50,4 @@ pub(super) async fn status_of(app: &App, thread: &Thread) -> Result<Option<RunSt
         remarks,
         commands,
     }))
-}
-
-fn purpose_of(repair: &Repair) -> String {
-    let fault = match repair.cause {
-        Trigger::Conflict => "a conflict with the base",
-        _ => "a failed check",
-    };
-    format!("This run was started to repair {fault}.")
-}
-
-/// Says that the run has ended before an agent had finished with a message, if it has.
-fn left_over(detail: &RunDetail) -> Option<String> {
-    let has_open_message = detail.messages.iter().any(|message| !message.done);
-    let remark = "The run ended before an agent had finished with every message to it.";
-    (detail.run.status.has_ended() && has_open_message).then(|| remark.to_owned())
 }

@@ -11,8 +11,13 @@ const WORDS: [(&str, Command); 5] = [
     ("ci", Command::Ci),
 ];
 /// Words that a person may well take for a command. Alone, they would start a paid run by mistake.
-const LOOKALIKES: [&str; 9] = [
-    "help", "status", "cancel", "abort", "pause", "resume", "restart", "release", "merge",
+const LOOKALIKES: [&str; 13] = [
+    "help", "status", "cancel", "abort", "pause", "resume", "restart", "release", "merge", "lgtm",
+    "ok", "yes", "no",
+];
+/// Words that people put around a command, and that change nothing.
+const COURTESIES: [&str; 10] = [
+    "please", "pls", "thanks", "thx", "now", "again", "it", "this", "that", "run",
 ];
 
 /// What a comment asks for.
@@ -34,8 +39,8 @@ pub(super) enum Command {
 
 /// Returns the command in a comment's visible text, if it has one.
 ///
-/// A word such as `stop` is a command only if it is alone on its line, so that "/connect stop using
-/// tabs" stops nothing. The lines after it are for people.
+/// A word such as `stop` is a command only if it is alone on its line, courtesies aside, so that
+/// "/connect stop using tabs" stops nothing. The lines after it are for people.
 pub(super) fn parse(comment: &str) -> Option<Command> {
     let comment = comment.replace("\r\n", "\n");
     let Some(rest) = after_word(comment.trim_start(), COMMAND_PREFIX) else {
@@ -47,11 +52,15 @@ pub(super) fn parse(comment: &str) -> Option<Command> {
     }
 
     let first_line = rest.lines().next().unwrap_or_default().trim();
-    let word = first_line.trim_end_matches(['.', '!']).to_lowercase();
+    let first_line = first_line.to_lowercase();
+    let words = first_line.split(|c: char| c.is_whitespace() || ".,!:".contains(c));
+    let words = words.filter(|word| !word.is_empty() && !COURTESIES.contains(word));
+    let word = words.collect::<Vec<_>>().join(" ");
     if let Some((_, command)) = WORDS.iter().find(|(name, _)| *name == word) {
         return Some(command.clone());
     }
-    if rest == first_line && is_almost_a_command(&word) {
+    let is_one_line = !rest.contains('\n');
+    if (is_one_line && is_almost_a_command(&word)) || starts_with_misspelt_answer(&word) {
         return Some(Command::Unclear);
     }
     Some(Command::Say(rest.to_owned()))
@@ -74,11 +83,17 @@ fn has_misplaced_command(comment: &str) -> bool {
 
 fn is_almost_a_command(word: &str) -> bool {
     let mut names = WORDS.iter().map(|(name, _)| *name).chain(["answer"]);
+    word.is_empty() || LOOKALIKES.contains(&word) || names.any(|name| is_near(name, word))
+}
+
+fn starts_with_misspelt_answer(line: &str) -> bool {
+    let first = line.split(' ').next().unwrap_or_default();
+    !first.starts_with("answer") && is_near("answer", first)
+}
+
+fn is_near(name: &str, word: &str) -> bool {
     // The lengths are compared first, because the distance is slow on a long text.
-    let is_near = |name: &str| {
-        name.len().abs_diff(word.len()) <= 1 && strsim::damerau_levenshtein(name, word) <= 1
-    };
-    word.is_empty() || LOOKALIKES.contains(&word) || names.any(is_near)
+    name.len().abs_diff(word.len()) <= 1 && strsim::damerau_levenshtein(name, word) <= 1
 }
 
 #[cfg(test)]
@@ -101,6 +116,11 @@ mod tests {
             ("/connect stop using tabs", say("stop using tabs")),
             ("/connect\nAdd a test", say("Add a test")),
             ("/connect rebase", say("rebase")),
+            ("/connect ci please", Some(Command::Ci)),
+            ("/connect please run CI, thanks!", Some(Command::Ci)),
+            ("/connect retry it", Some(Command::Retry)),
+            ("/connect LGTM", Some(Command::Unclear)),
+            ("/connect anwser Blue", Some(Command::Unclear)),
             ("/connect", Some(Command::Unclear)),
             ("/connect aprove", Some(Command::Unclear)),
             ("/connect cancel", Some(Command::Unclear)),

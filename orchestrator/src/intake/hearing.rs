@@ -19,6 +19,8 @@ use crate::text::one_line;
 
 /// The most characters of a login or an address that are kept.
 const NAME_LENGTH: usize = 100;
+/// The most characters of a refused command that its reply repeats.
+const QUOTE_LENGTH: usize = 60;
 
 /// Acts on what a person did. Returns a line that says what came of it.
 pub(super) async fn hear(app: &App, heard: Heard) -> Result<String> {
@@ -27,7 +29,7 @@ pub(super) async fn hear(app: &App, heard: Heard) -> Result<String> {
     }
     let rules = rules_of(app, &heard);
     let teams = teams_to_ask_about(&rules, &heard);
-    if teams.is_empty() {
+    if teams.is_empty() && !must_wait_for_label(app, &heard).await? {
         return hear_with_teams(app, &heard, &[]).await;
     }
     let login = person_of(&heard).login;
@@ -72,7 +74,13 @@ pub(crate) async fn hear_with_teams(
 
 /// Tells a person why nothing came of what they did.
 pub(crate) async fn hear_of_failure(app: &App, heard: &Heard, why: &str) -> Result<String> {
-    let text = refusal(heard, why);
+    let text = match &heard.activity.act {
+        Act::Commented { text, .. } => {
+            let quote = one_line(&visible_text(text), QUOTE_LENGTH).replace('`', "'");
+            format!("{}\n\nIt was: `{quote}`", refusal(heard, why))
+        }
+        _ => refusal(heard, why),
+    };
     // A label gets each reason once, and each command gets its own answer.
     let reason = match heard.activity.act {
         Act::Labelled { .. } => &text,
@@ -81,6 +89,17 @@ pub(crate) async fn hear_of_failure(app: &App, heard: &Heard, why: &str) -> Resu
     let reply = Wish::reply(&heard.thread, reason, text.clone());
     app.store.answer(&heard.key, &[reply]).await?;
     Ok(format!("ignored: {why}"))
+}
+
+/// Whether this is a command for a run that a team member's label has yet to start.
+async fn must_wait_for_label(app: &App, heard: &Heard) -> Result<bool> {
+    let Act::Commented { text, .. } = &heard.activity.act else {
+        return Ok(false);
+    };
+    // A stop does not wait, and keeps that label from starting anything.
+    Ok(command_in(text) != Some(Command::Stop)
+        && app.store.awaits_teams(&heard.thread).await?
+        && app.store.current_run(&heard.thread).await?.is_none())
 }
 
 /// Says why nobody need look at who did this, if that is so.
@@ -107,7 +126,8 @@ async fn is_held_since_before(app: &App, heard: &Heard) -> Result<bool> {
         return Ok(false);
     };
     let branch = app.store.branch(&lineage).await?;
-    let is_held = branch.ci.is_some_and(|ci| ci.state == CiState::Held);
+    let is_open = branch.open_pull_request().is_some();
+    let is_held = is_open && branch.ci.is_some_and(|ci| ci.state == CiState::Held);
     Ok(is_held && branch.commit_since <= heard.done_at)
 }
 
@@ -137,6 +157,10 @@ fn teams_to_ask_about(rules: &[&Intake], heard: &Heard) -> Vec<Reviewer> {
 async fn carry_out(app: &App, heard: &Heard, rule: &Intake) -> Result<Done> {
     let origin = origin_of(heard);
     let thread = &heard.thread;
+    if asks_for_work(heard) && app.store.is_halted_after(thread, heard.done_at).await? {
+        let why = "a person has stopped the work here, or closed the issue, since then";
+        return Err(Error::Conflict(why.to_owned()));
+    }
     match &heard.activity.act {
         Act::Labelled { .. } => labels::start_run(app, heard, rule, &origin).await,
         Act::Commented {
@@ -160,6 +184,15 @@ async fn carry_out(app: &App, heard: &Heard, rule: &Intake) -> Result<Done> {
     }
 }
 
+/// Whether the activity would start a run, or give one more to do.
+fn asks_for_work(heard: &Heard) -> bool {
+    match &heard.activity.act {
+        Act::Labelled { .. } | Act::RequestedChanges { .. } => true,
+        Act::Commented { text, .. } => matches!(command_in(text), Some(Command::Say(_))),
+        Act::MarkedReady => false,
+    }
+}
+
 async fn acknowledge(app: &App, heard: &Heard, reply: Option<String>) -> Result<()> {
     let thread = heard.thread.clone();
     let mut answers = Vec::new();
@@ -177,7 +210,8 @@ async fn refuse_stranger(app: &App, heard: &Heard, why: &str) -> Result<String> 
         Act::Commented { text, .. } => command_in(text) != Some(Command::Misplaced),
         Act::RequestedChanges { .. } => false,
     };
-    let text = refusal(heard, why);
+    let explained = format!("{why}; that setting names the people who may start and steer runs");
+    let text = refusal(heard, &explained);
     let reply = is_for_us.then(|| Wish::reply(&heard.thread, &text, text.clone()));
     app.store.answer(&heard.key, reply.as_slice()).await?;
     Ok(format!("ignored: {why}"))

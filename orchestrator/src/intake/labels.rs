@@ -10,9 +10,6 @@ use crate::config::Intake;
 use crate::error::{Error, Result};
 use crate::store::{Heard, Origin, Task};
 
-/// How far apart a forge may put the time of a label and that of the change to its issue.
-pub(super) const SAME_MOMENT_MS: i64 = 2000;
-
 /// Starts the rule's design on the issue.
 pub(super) async fn start_run(
     app: &App,
@@ -60,8 +57,7 @@ async fn check_caught_up(app: &App, heard: &Heard, rule: &Intake, issue: &Issue)
     }
 
     // Whoever labels an issue vouches for its text as it was then. Its author can edit it.
-    let labelled_at = heard.activity.at.as_millisecond();
-    let may_have_changed = issue.updated_at.as_millisecond() > labelled_at + SAME_MOMENT_MS;
+    let may_have_changed = issue.updated_at > heard.activity.at;
     let is_trusted = issue.author == heard.activity.by.login || rule.lists(&issue.author);
     if may_have_changed && !is_trusted {
         let why = "it was added while the orchestrator could not be reached, and the issue may have \

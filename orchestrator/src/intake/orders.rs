@@ -34,12 +34,15 @@ pub(super) async fn obey(
     command: Command,
     origin: &Origin,
 ) -> Result<Done> {
+    if command == Command::Stop {
+        return stop(app, thread, origin).await;
+    }
     let run = current_run(app, thread).await?;
     let control = match command {
         Command::Unclear => return Err(refusal(USAGE)),
         Command::Misplaced => return Err(refusal("`/connect` must be a comment's first word")),
         Command::Say(text) => return say(app, thread, &run, &text, origin).await,
-        Command::Stop => return stop(app, thread, origin).await,
+        Command::Stop => Control::Stop,
         Command::Ci => {
             let asked_on = Some(thread.clone());
             app.store.release(&run.id, None, asked_on, origin).await?;
@@ -98,10 +101,16 @@ async fn retry(app: &App, run: &Id) -> Result<Control> {
     Ok(Control::restart(None, None))
 }
 
-/// Stops each live run that the thread had when the person asked.
+/// Stops each live run that had been asked for by then, and calls off those that have yet to start.
 async fn stop(app: &App, thread: &Thread, origin: &Origin) -> Result<Done> {
+    if let Some(time) = origin.asked_at {
+        app.store.halt(thread, time).await?;
+    }
     let mut runs = app.store.runs_of(thread).await?;
-    runs.retain(|run| !run.status.has_ended() && !origin.is_older_than(run.created_at));
+    runs.retain(|run| !run.status.has_ended() && !origin.is_older_than(run.asked_at));
+    if runs.is_empty() && app.store.awaits_teams(thread).await? {
+        return Ok(Done::new("called off what has yet to start".to_owned()));
+    }
     if runs.is_empty() {
         return Err(refusal("no run is under way"));
     }
@@ -128,7 +137,11 @@ async fn say(
     // After the delivery, no agent of this run would read it.
     let is_delivering = phase.is_some_and(|at| design.phases[at].deliver.is_some());
     if is_delivering || !takes_message(&overview.state, &design) {
-        return follow_up(app, thread, text, origin).await;
+        // It costs money, and the person may have meant a command.
+        let reply = "This goes to an agent as a request for changes. To call it off, write `/connect stop`.";
+        let done = follow_up(app, thread, text, origin).await?;
+        let reply = Some(reply.to_owned());
+        return Ok(Done { reply, ..done });
     }
     app.store.tell(&run.id, text, origin).await?;
     let reply = "The next agent gets this message, but the run still waits for a person. \

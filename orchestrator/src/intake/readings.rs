@@ -86,7 +86,7 @@ pub(crate) async fn note_issue(
     activities.retain(|activity| match (&first_run, &activity.act) {
         (None, _) => reading.status_written_at < Some(activity.at),
         (Some(_), Act::Labelled { .. }) => true,
-        (Some(run), _) => found.seeming_time(activity) + 2 * ROUNDING_MS >= run.created_at,
+        (Some(run), _) => found.seeming_time(activity) + 2 * ROUNDING_MS >= run.asked_at,
     });
     found.hear_all(&activities).await
 }
@@ -109,7 +109,7 @@ pub(crate) async fn note_pull_request(
     };
     found.hear_all(&reading.activities).await?;
     if is_current && reading.state == PullRequestState::Open {
-        repairs::consider(app, lineage, reading).await?;
+        repairs::consider(app, errand, lineage, reading).await?;
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::steer;
 use crate::store::Origin;
 use crate::store::overview::RunOverview;
-use crate::text::describe_ci;
+use crate::text::{describe_ci, short_commit};
 
 /// How many bytes of the task the page shows. The whole of it is a download.
 const TASK_BYTES: usize = 64 << 10;
@@ -37,6 +37,8 @@ struct RunPage<'a> {
     design: &'a Design,
     overview: &'a RunOverview,
     newest: Option<restart::NewestVersion>,
+    /// The newest run on the branch, unless it is this one.
+    later_run: Option<Id>,
     graph: Html,
     timeline: Html,
     attempt: Html,
@@ -54,7 +56,9 @@ impl RunPage<'_> {
         let state = self.run.pull_request_state;
         let is_open = state.is_none_or(|state| state == PullRequestState::Open);
         let is_held = ci.state == CiState::Held && ci.built_on.is_empty();
-        (is_open && is_held).then_some(ci.commit.as_str())
+        // A later run's commit is not one that this page shows.
+        let is_shown = self.later_run.is_none();
+        (is_open && is_held && is_shown).then_some(ci.commit.as_str())
     }
 
     fn takes_answer(&self) -> bool {
@@ -210,6 +214,7 @@ async fn render(
         design: &design,
         overview: &overview,
         newest: restart::newest_version(app, &overview.design, &design).await?,
+        later_run: app.store.later_run(id).await?,
         graph: graph::of_run(&design, &detail),
         timeline: timeline::render(app, &detail, shown).await?,
         attempt: attempt::render(app, shown, &overview, [conversation, messages]).await?,

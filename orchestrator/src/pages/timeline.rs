@@ -11,7 +11,7 @@ use super::show::{Show, duration};
 use crate::app::App;
 use crate::engine::describe_move;
 use crate::error::Result;
-use crate::text::shortened;
+use crate::text::{short_commit, shortened};
 
 /// The most entries of the history that the store returns at once.
 const HISTORY_PAGE: u32 = 200;
@@ -124,7 +124,9 @@ fn describe(entry: &HistoryEntry) -> Option<Event> {
     if let Some(usd) = field("budget_usd") {
         did += &format!(" with a budget of ${usd}");
     }
-    let quote = field("text").or(field("why")).or(field("commit"));
+    let quote = field("text")
+        .or(field("why"))
+        .or(field("commit").map(short_commit));
     Some(Event {
         at: entry.at,
         by: entry.by.clone(),

@@ -3,7 +3,6 @@
 //! The runs on one branch share one record, under their common lock.
 
 use connect_policy::Id;
-use connect_protocol::AttemptResult;
 use connect_protocol::forge::PullRequestState;
 use connect_protocol::status::{Ci, CiState, PullRequestStatus};
 use serde::{Deserialize, Serialize};
@@ -30,6 +29,8 @@ pub(crate) struct Branch {
     pub commit_since: i64,
     /// The ids of the jobs that have failed on that commit, newest first.
     pub failed_jobs: Vec<u64>,
+    /// When a check that has failed on that commit was first read without its log.
+    pub lacks_log_since: Option<i64>,
     pub is_issue_closed: bool,
     /// Why red CI or a conflict is not being repaired.
     pub no_repair: Option<String>,
@@ -80,6 +81,7 @@ impl Branch {
                 });
                 self.commit_since = now();
                 self.failed_jobs.clear();
+                self.lacks_log_since = None;
             }
         }
     }
@@ -121,6 +123,14 @@ impl Store {
         self.amend_branch(lineage, add).await
     }
 
+    /// Records that a failed check's log could not be read, and returns since when that has been so.
+    pub(crate) async fn note_lack_of_log(&self, lineage: &Id) -> Result<i64> {
+        let mut since = now();
+        let note = |branch: &mut Branch| since = *branch.lacks_log_since.get_or_insert(since);
+        self.amend_branch(lineage, note).await?;
+        Ok(since)
+    }
+
     /// Changes a part of a branch's record that no status comment shows.
     async fn amend_branch(&self, lineage: &Id, change: impl FnOnce(&mut Branch)) -> Result<()> {
         let mut tx = self.pool.begin().await?;
@@ -149,7 +159,8 @@ pub(super) async fn save_branch(tx: &mut Tx, locked: &LockedRun, branch: &Branch
     post_statuses(tx, locked, branch).await
 }
 
-async fn write_branch(tx: &mut Tx, locked: &LockedRun, branch: &Branch) -> Result<()> {
+/// Stores a branch's record.
+pub(super) async fn write_branch(tx: &mut Tx, locked: &LockedRun, branch: &Branch) -> Result<()> {
     let number = branch.pull_request.map(|known| to_bigint(known.number));
     let upsert = sql!(
         "INSERT INTO branches (lineage, repository, pull_request, is_open, facts)
@@ -177,10 +188,10 @@ async fn post_statuses(tx: &mut Tx, locked: &LockedRun, branch: &Branch) -> Resu
 /// Has the status comments follow a change in the run. Once the run has ended, its pull request is
 /// read too, because a repair may have waited for that.
 pub(super) async fn note_change(tx: &mut Tx, locked: &LockedRun) -> Result<()> {
-    let address = locked.run.carried.pull_request.as_deref();
-    if locked.issue.is_none() && address.is_none() {
+    if !locked.is_on_forge() {
         return Ok(());
     }
+    let address = locked.run.carried.pull_request.as_deref();
     let mut branch = load_branch(tx, &locked.lineage).await?;
     let is_new = branch.pull_request.is_none() && address.is_some();
     if is_new {
@@ -191,25 +202,6 @@ pub(super) async fn note_change(tx: &mut Tx, locked: &LockedRun) -> Result<()> {
         read_pull_request(tx, locked, &branch).await?;
     }
     post_statuses(tx, locked, &branch).await
-}
-
-/// Records the commit that an attempt has pushed, and has the pull request marked to match.
-pub(super) async fn note_push(
-    tx: &mut Tx,
-    locked: &LockedRun,
-    result: &AttemptResult,
-) -> Result<()> {
-    let Some(commit) = &result.commit else {
-        return Ok(());
-    };
-    let mut branch = load_branch(tx, &locked.lineage).await?;
-    if !result.ci_held && branch.ci.is_none() {
-        return Ok(());
-    }
-    branch.set_commit(commit, result.ci_held);
-    branch.no_repair = None;
-    write_branch(tx, locked, &branch).await?;
-    read_pull_request(tx, locked, &branch).await
 }
 
 /// Asks for the branch's pull request to be read, if it has one that is open.

@@ -8,6 +8,7 @@ use connect_policy::Id;
 use super::branches::note_change;
 use super::clock::now;
 use super::columns::{to_json, to_text};
+use super::decisions;
 use super::device_wait_rows::set_device_wait;
 use super::handle::Store;
 use super::lock::LockedRun;
@@ -30,6 +31,7 @@ impl Store {
         event: &Event,
         by: &str,
     ) -> Result<()> {
+        decisions::note_event(tx, locked, event).await?;
         match locked.run.apply(&locked.design, event) {
             Ok(commands) => self.record(tx, locked, event, by, commands).await,
             Err(refused) => Err(Error::Conflict(refused.to_string())),

@@ -11,8 +11,10 @@ use sqlx::FromRow;
 use super::branches::load_branch;
 use super::clock::now;
 use super::columns::{Text, to_json};
+use super::decisions;
 use super::handle::Store;
 use super::lock::LockedRun;
+use super::messages::messages_of;
 use super::runs::{Origin, asked_by, check_text, refuse_redelivery};
 use super::sql::{Tx, sql, sql_rows};
 use crate::engine::{Event, Run, Start};
@@ -38,6 +40,8 @@ pub(super) struct NewFollowUp<'a> {
     pub by: &'a str,
     /// Whom its commits credit. `None` is whoever asked for the first run.
     pub asked_by: Option<&'a Person>,
+    /// When they asked, if not just now.
+    pub asked_at: Option<i64>,
 }
 
 impl Store {
@@ -58,12 +62,13 @@ impl Store {
             return Err(Error::Conflict(why.to_owned()));
         }
         let phase = entry_phase(&parent)?;
-        let addition = format!("\n\n## A review comment on the work so far\n\n{comment}\n");
+        let addition = as_addition(comment);
 
         if let Some(mut waiting) = self.add_to_waiting_run(&mut tx, &parent, &addition).await? {
             if let Some(person) = &origin.person {
                 credit(&mut tx, &waiting.run.id, person).await?;
             }
+            decisions::note_request(&mut tx, &waiting, comment).await?;
             let commented = Event::Commented {
                 text: comment.to_owned(),
             };
@@ -78,20 +83,48 @@ impl Store {
             addition: &addition,
             by: &origin.by,
             asked_by: origin.person.as_ref(),
+            asked_at: origin.asked_at,
         };
-        let id = self.start_follow_up(&mut tx, parent, &new).await?;
+        let id = self.start_follow_up(&mut tx, &parent, &new).await?;
+        decisions::note_request(&mut tx, &parent, comment).await?;
         self.commit_and_wake(tx).await?;
         Ok((id, true))
+    }
+
+    /// Starts a follow-up for the messages from the forge that came too late for a run which has
+    /// just shipped. Their senders were told that they had been taken.
+    pub(super) async fn follow_up_on_late_messages(
+        &self,
+        tx: &mut Tx,
+        shipped: &LockedRun,
+    ) -> Result<()> {
+        let Ok(phase) = entry_phase(shipped) else {
+            return Ok(());
+        };
+        let mut late = messages_of(tx, &shipped.run.id).await?;
+        late.retain(|each| !each.done && each.message.by.starts_with("forge:"));
+        let Some(first) = late.first() else {
+            return Ok(());
+        };
+        let additions = late.iter().map(|each| as_addition(&each.message.text));
+        let new = NewFollowUp {
+            phase,
+            addition: &additions.collect::<String>(),
+            by: &first.message.by,
+            asked_by: None,
+            asked_at: None,
+        };
+        self.start_follow_up(tx, shipped, &new).await.map(drop)
     }
 
     /// Starts a run on the branch of `parent`, with its design, its budget and its artefacts.
     pub(super) async fn start_follow_up(
         &self,
         tx: &mut Tx,
-        parent: LockedRun,
+        parent: &LockedRun,
         new: &NewFollowUp<'_>,
     ) -> Result<Id> {
-        let id = insert_follow_up(tx, &parent, new).await?;
+        let id = insert_follow_up(tx, parent, new).await?;
         let start = Start {
             run: id.clone(),
             phase: new.phase,
@@ -99,7 +132,10 @@ impl Store {
             carried: parent.run.carried.clone(),
         };
         let (run, commands) = Run::start(&parent.design, &start);
-        let locked = LockedRun { run, ..parent };
+        let locked = LockedRun {
+            run,
+            ..parent.clone()
+        };
         let started = Event::Started(start);
         self.record(tx, &locked, &started, new.by, commands).await?;
         Ok(id)
@@ -132,6 +168,10 @@ impl Store {
         }
         Ok(None)
     }
+}
+
+fn as_addition(comment: &str) -> String {
+    format!("\n\n## A review comment on the work so far\n\n{comment}\n")
 }
 
 /// Returns the index of the phase at which a follow-up of `parent` starts, if it can have one.
@@ -193,21 +233,24 @@ async fn credit(tx: &mut Tx, run: &Id, person: &Person) -> Result<()> {
 /// Inserts a copy of the branch's first run, with the design of `parent`. Returns its id.
 async fn insert_follow_up(tx: &mut Tx, parent: &LockedRun, new: &NewFollowUp<'_>) -> Result<Id> {
     let id = token::new_id();
+    let earlier = decisions::digest(tx, &parent.lineage).await?;
     let asked_by = new.asked_by.map(|person| to_json(&[person]));
     let insert = sql!(
         "INSERT INTO runs (id, lineage, follows, design, version, repository, environment, title,
-                           issue, reviewers, created_at, status, state, task, asked_by)
+                           issue, reviewers, created_at, status, state, task, asked_by, failure, asked_at)
          SELECT $1, id, $2, $6, $7, repository, environment, title,
-                issue, reviewers, $3, '', '', task || $4, COALESCE($8, asked_by)
+                issue, reviewers, $3, '', '', task || $4, COALESCE($8, asked_by),
+                (SELECT failure FROM branches WHERE lineage = $5), $9
          FROM runs WHERE id = $5",
         id.as_str(),
         parent.run.id.as_str(),
         now(),
-        new.addition,
+        earlier + new.addition,
         parent.lineage.as_str(),
         parent.design_key.name.as_str(),
         parent.design_key.number,
-        asked_by.transpose()?
+        asked_by.transpose()?,
+        new.asked_at
     );
     insert.execute(&mut **tx).await?;
     Ok(id)

@@ -11,7 +11,7 @@ use super::errands::ask;
 use super::handle::Store;
 use super::retention::DELIVERIES_KEPT_MS;
 use super::sql::{sql, sql_rows};
-use super::wishes::{Thread, Wish};
+use super::wishes::{Thread, Wish, teams_lane};
 use crate::error::Result;
 
 /// How far a forge's clock may be behind ours without anything being missed.
@@ -46,6 +46,34 @@ impl Store {
             }
         }
         Ok(tx.commit().await?)
+    }
+
+    /// Records that a thread was stopped or closed at `time`.
+    pub(crate) async fn halt(&self, thread: &Thread, time: i64) -> Result<()> {
+        let upsert = sql!(
+            "INSERT INTO halts (thread, halted_at) VALUES ($1, $2)
+             ON CONFLICT (thread) DO UPDATE SET halted_at = $2 WHERE halts.halted_at < $2",
+            thread.key(),
+            time
+        );
+        upsert.execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Whether a thread has been stopped or closed after `time`.
+    pub(crate) async fn is_halted_after(&self, thread: &Thread, time: i64) -> Result<bool> {
+        let select = sql!(
+            "SELECT 1 FROM halts WHERE thread = $1 AND halted_at > $2",
+            thread.key(),
+            time
+        );
+        Ok(select.fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// Whether something that a person did on a thread waits for a device to find their teams.
+    pub(crate) async fn awaits_teams(&self, thread: &Thread) -> Result<bool> {
+        let select = sql!("SELECT 1 FROM errands WHERE lane = $1", teams_lane(thread));
+        Ok(select.fetch_optional(&self.pool).await?.is_some())
     }
 
     /// Returns when the addition of this label to the issue was last dealt with.

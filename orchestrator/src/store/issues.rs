@@ -39,9 +39,12 @@ impl Store {
         time: i64,
         by: &str,
     ) -> Result<()> {
+        if !is_open {
+            self.halt(issue, time).await?;
+        }
         for run in self.runs_of(issue).await? {
             let is_first_on_its_branch = run.id == run.lineage;
-            if is_first_on_its_branch && run.created_at <= time {
+            if is_first_on_its_branch && run.asked_at <= time {
                 self.set_issue_state_of(&run.lineage, is_open, by).await?;
             }
         }

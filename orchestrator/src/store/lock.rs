@@ -17,6 +17,7 @@ use crate::engine::Run;
 use crate::error::{Error, Result};
 
 /// A run that is locked until its transaction ends.
+#[derive(Clone)]
 pub(super) struct LockedRun {
     pub run: Run,
     pub design: Arc<Design>,
@@ -26,6 +27,13 @@ pub(super) struct LockedRun {
     pub repository: RepoUrl,
     pub environment: Option<Name>,
     pub issue: Option<u64>,
+}
+
+impl LockedRun {
+    /// Whether the run has an issue or a pull request.
+    pub(super) fn is_on_forge(&self) -> bool {
+        self.issue.is_some() || self.run.carried.pull_request.is_some()
+    }
 }
 
 #[derive(FromRow)]

@@ -210,7 +210,8 @@ async fn started_with_messages(tx: &mut Tx, run: &str, attempt: &str) -> Result<
     Ok(select.fetch_one(&mut **tx).await? > 0)
 }
 
-async fn messages_of(db: &mut AnyConnection, run: &Id) -> Result<Vec<RunMessage>> {
+/// Lists a run's messages, oldest first.
+pub(super) async fn messages_of(db: &mut AnyConnection, run: &Id) -> Result<Vec<RunMessage>> {
     let select = sql_rows!(
         ProgressRow,
         concat!(

@@ -25,6 +25,7 @@ mod clock;
 mod columns;
 mod conversations;
 mod database;
+mod decisions;
 mod definitions;
 mod design_cache;
 mod design_key;

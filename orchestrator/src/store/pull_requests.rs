@@ -1,10 +1,11 @@
-//! Records what has become of a run's pull request.
+//! Records what has become of a run's pull request, and of the commits on its branch.
 
 use connect_policy::Id;
+use connect_protocol::AttemptResult;
 use connect_protocol::forge::{HoldPosition, PullRequestReading, PullRequestState};
 use connect_protocol::status::CiState;
 
-use super::branches::{Branch, load_branch, save_branch};
+use super::branches::{Branch, load_branch, read_pull_request, save_branch, write_branch};
 use super::errands::is_asked_again;
 use super::handle::Store;
 use super::lock::LockedRun;
@@ -92,4 +93,31 @@ impl Store {
             None => Ok(()),
         }
     }
+}
+
+/// Records the commit that an attempt has pushed, and has the pull request marked to match.
+pub(super) async fn note_push(
+    tx: &mut Tx,
+    locked: &LockedRun,
+    result: &AttemptResult,
+) -> Result<()> {
+    let Some(commit) = &result.commit else {
+        return Ok(());
+    };
+    let mut branch = load_branch(tx, &locked.lineage).await?;
+    if !result.ci_held && branch.ci.is_none() {
+        return Ok(());
+    }
+    let was_held = branch
+        .ci
+        .as_ref()
+        .is_some_and(|ci| ci.state == CiState::Held);
+    branch.set_commit(commit, result.ci_held);
+    branch.no_repair = None;
+    write_branch(tx, locked, &branch).await?;
+    // With `run_ci` turned on since, the push has dropped the hold and left a draft.
+    if was_held && !result.ci_held && branch.open_pull_request().is_some() {
+        ask_for_release(tx, locked, &branch, commit, None).await?;
+    }
+    read_pull_request(tx, locked, &branch).await
 }

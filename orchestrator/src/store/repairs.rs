@@ -9,7 +9,7 @@ use super::columns::Text;
 use super::events::ORCHESTRATOR;
 use super::follow_ups::NewFollowUp;
 use super::handle::Store;
-use super::sql::{sql, sql_rows};
+use super::sql::{sql, sql_column, sql_rows};
 use super::threads::live_runs;
 use crate::error::Result;
 
@@ -20,8 +20,6 @@ pub(crate) struct Repair {
     pub cause: Trigger,
     #[sqlx(rename = "repaired_commit")]
     pub commit: String,
-    /// The failed checks and the ends of their logs.
-    pub failure: Option<String>,
 }
 
 impl Store {
@@ -29,18 +27,17 @@ impl Store {
     pub(crate) async fn repair_of(&self, run: &Id) -> Result<Option<Repair>> {
         let select = sql_rows!(
             Repair,
-            "SELECT cause, repaired_commit, failure FROM repairs WHERE run = $1",
+            "SELECT cause, repaired_commit FROM repairs WHERE run = $1",
             run.as_str()
         );
         Ok(select.fetch_optional(&self.pool).await?)
     }
 
-    /// Lists the repairs that a branch has had, without their logs.
+    /// Lists the repairs that a branch has had.
     pub(crate) async fn repairs_on(&self, lineage: &Id) -> Result<Vec<Repair>> {
         let select = sql_rows!(
             Repair,
-            "SELECT cause, repaired_commit, CAST(NULL AS TEXT) AS failure
-             FROM repairs WHERE lineage = $1",
+            "SELECT cause, repaired_commit FROM repairs WHERE lineage = $1",
             lineage.as_str()
         );
         Ok(select.fetch_all(&self.pool).await?)
@@ -73,22 +70,44 @@ impl Store {
             addition,
             by: ORCHESTRATOR,
             asked_by: None,
+            asked_at: None,
         };
-        let run = self.start_follow_up(&mut tx, parent, &new).await?;
+        let run = self.start_follow_up(&mut tx, &parent, &new).await?;
         let insert = sql!(
-            "INSERT INTO repairs (run, lineage, cause, repaired_commit, failure)
-             VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+            "INSERT INTO repairs (run, lineage, cause, repaired_commit)
+             VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
             run.as_str(),
             lineage.as_str(),
             repair.cause.as_str(),
-            repair.commit.as_str(),
-            repair.failure.clone()
+            repair.commit.as_str()
         );
         if insert.execute(&mut *tx).await?.rows_affected() == 0 {
             return Ok(None);
         }
         self.commit_and_wake(tx).await?;
         Ok(Some(run))
+    }
+
+    /// Records the checks that fail on the branch now. Each follow-up that starts gets them.
+    pub(crate) async fn set_failure(&self, lineage: &Id, failure: Option<String>) -> Result<()> {
+        let update = sql!(
+            "UPDATE branches SET failure = NULLIF($1, '')
+             WHERE lineage = $2 AND COALESCE(failure, '') <> $1",
+            failure.unwrap_or_default(),
+            lineage.as_str()
+        );
+        update.execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Returns the checks that had failed when a follow-up started.
+    pub(crate) async fn failure_before(&self, run: &Id) -> Result<Option<String>> {
+        let select = sql_column!(
+            Option<String>,
+            "SELECT failure FROM runs WHERE id = $1",
+            run.as_str()
+        );
+        Ok(select.fetch_one(&self.pool).await?)
     }
 
     /// Records why the branch gets no repair, or that it needs none.

@@ -1,17 +1,18 @@
 //! Stores an attempt's result, charges its cost, and moves its run on.
 
 use connect_policy::Id;
+use connect_protocol::runs::Status;
 use connect_protocol::work::Report;
 use sqlx::FromRow;
 
 use super::attempts::DeviceAttempt;
-use super::branches::note_push;
 use super::budgets::charge_environment;
 use super::clock::now;
 use super::columns::{Number, Text, to_json};
 use super::devices::AuthenticatedDevice;
 use super::handle::Store;
 use super::messages;
+use super::pull_requests::note_push;
 use super::spend::add_daily_spending;
 use super::sql::{Tx, sql, sql_column, sql_rows};
 use crate::engine::{Event, Finish, Run};
@@ -65,9 +66,13 @@ impl Store {
         if !finish.superseded {
             note_push(&mut tx, &locked, &report.result).await?;
         }
+        let was_live = !locked.run.status().has_ended();
         let finished = Event::Finished(finish);
         self.apply(&mut tx, &mut locked, &finished, &device.actor())
             .await?;
+        if was_live && locked.run.status() == Status::Shipped && locked.is_on_forge() {
+            self.follow_up_on_late_messages(&mut tx, &locked).await?;
+        }
         self.check_run_budget(&mut tx, &locked.run).await?;
         self.commit_and_wake(tx).await
     }

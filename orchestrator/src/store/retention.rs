@@ -67,7 +67,8 @@ impl Store {
             "DELETE FROM log_pieces WHERE attempt = $1",
             "DELETE FROM conversation_pieces WHERE attempt = $1",
             "DELETE FROM uploads WHERE attempt = $1",
-            "UPDATE repairs SET failure = NULL WHERE run = (SELECT run FROM attempts WHERE id = $1)",
+            "UPDATE runs SET failure = NULL
+             WHERE failure IS NOT NULL AND id = (SELECT run FROM attempts WHERE id = $1)",
         ] {
             sql!(statement, attempt.as_str()).execute(&mut *tx).await?;
         }
@@ -102,6 +103,10 @@ impl Store {
             ),
             sql!(
                 "DELETE FROM labellings WHERE handled_at < $1",
+                now - DELIVERIES_KEPT_MS
+            ),
+            sql!(
+                "DELETE FROM halts WHERE halted_at < $1",
                 now - DELIVERIES_KEPT_MS
             ),
             sql!(

@@ -196,8 +196,8 @@ async fn insert_run(
 ) -> Result<()> {
     let insert = sql!(
         "INSERT INTO runs (id, lineage, design, version, repository, environment, title, issue,
-                           reviewers, created_at, status, state, task, asked_by)
-         VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, '', '', $10, $11)",
+                           reviewers, created_at, status, state, task, asked_by, asked_at)
+         VALUES ($1, $1, $2, $3, $4, $5, $6, $7, $8, $9, '', '', $10, $11, $12)",
         id.as_str(),
         new.design.as_str(),
         design.number,
@@ -208,7 +208,8 @@ async fn insert_run(
         to_json(&task.reviewers)?,
         now(),
         new.task.as_str(),
-        to_json(&origin.person.as_slice())?
+        to_json(&origin.person.as_slice())?,
+        origin.asked_at
     );
     insert.execute(&mut **tx).await?;
     Ok(())

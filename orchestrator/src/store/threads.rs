@@ -25,6 +25,8 @@ pub(crate) struct ThreadRun {
     #[sqlx(try_from = "Text<Status>")]
     pub status: Status,
     pub created_at: i64,
+    /// When it was asked for, which may be long before that.
+    pub asked_at: i64,
     /// Whether a device is at one of its attempts.
     #[sqlx(try_from = "Number")]
     pub is_at_work: bool,
@@ -64,7 +66,7 @@ impl Store {
     pub(crate) async fn runs_of(&self, thread: &Thread) -> Result<Vec<ThreadRun>> {
         let select = sql_rows!(
             ThreadRun,
-            "SELECT id, lineage, status, created_at,
+            "SELECT id, lineage, status, created_at, COALESCE(asked_at, created_at) AS asked_at,
                     (SELECT COUNT(*) FROM attempts
                      WHERE run = runs.id AND state = 'running' AND cancelled = 0) AS is_at_work
              FROM runs WHERE lineage IN (
@@ -93,6 +95,18 @@ impl Store {
             lineage.as_str()
         );
         Ok(select.fetch_one(&self.pool).await?.into())
+    }
+
+    /// Returns the newest run on a run's branch, unless it is that run.
+    pub(crate) async fn later_run(&self, run: &Id) -> Result<Option<Id>> {
+        let select = sql_column!(
+            Text<Id>,
+            "SELECT later.id FROM runs AS own JOIN runs AS later ON later.lineage = own.lineage
+             WHERE own.id = $1 AND later.created_at > own.created_at
+             ORDER BY later.created_at DESC LIMIT 1",
+            run.as_str()
+        );
+        Ok(select.fetch_optional(&self.pool).await?.map(Id::from))
     }
 
     /// Returns the state and the design of the newest run on a branch.

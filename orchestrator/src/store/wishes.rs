@@ -149,7 +149,7 @@ impl Wish {
                 format!("branch of {lineage}")
             }
             // People's commands keep their order.
-            Self::FindTeams { heard, .. } => format!("teams for {}", heard.thread.key()),
+            Self::FindTeams { heard, .. } => teams_lane(&heard.thread),
             _ => self.purpose(),
         }
     }
@@ -180,4 +180,9 @@ impl Wish {
             Self::FindRepositories { .. } | Self::ListChanged { .. }
         )
     }
+}
+
+/// Names the lane in which the teams of the people on a thread are looked up.
+pub(super) fn teams_lane(thread: &Thread) -> String {
+    format!("teams for {}", thread.key())
 }

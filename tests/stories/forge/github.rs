@@ -1,12 +1,14 @@
 //! What is special to GitHub: its Apps, forks, rate limits, renames and long lists. `to_merge` has the rest.
 
+use std::time::Instant;
+
 use connect_tests::fleet::{Daemon, Orchestrator, step};
 use connect_tests::github::{BOT, Exchange, GitHub, RateLimit, token_of};
 use connect_tests::{World, assert_has, eventually, wait_until};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::support::{rule, run_after};
+use super::support::{rule, run_after, wait_until_clearly_after};
 
 const REPO: &str = "/repos/acme/app";
 const DELIVER: &str =
@@ -99,7 +101,7 @@ fn an_app_delivers_once_and_leaves_a_forks_pull_request_alone() {
     let untouched = get(github, &forks)["body"].clone();
     github.set(|it| it.loses_answer_to = Some("POST /repos/{owner}/{repo}/pulls"));
     with_app.post("issues/1/comments", json!({"body": "/connect approve"}));
-    with_app.await_status("Done");
+    with_app.await_status("has finished");
     orchestrator.expect(&run, "shipped", DELIVERED);
 
     let pulls = get(github, "pulls?state=all");
@@ -127,7 +129,7 @@ fn a_rate_limit_is_waited_out() {
     let with_app = WithApp::start();
     let run = with_app.start_run("Fix the sum");
     let limits = [
-        (RateLimit::Primary as fn(_) -> _, "approve", "Done"),
+        (RateLimit::Primary as fn(_) -> _, "approve", "has finished"),
         (RateLimit::Secondary, "ci", "CI may run"),
     ];
     for (limit, command, outcome) in limits {
@@ -153,8 +155,10 @@ fn a_rate_limit_is_waited_out() {
 fn a_command_behind_a_hundred_comments_is_caught_up_with() {
     let mut with_app = WithApp::start();
     let run = with_app.start_run("Fix the sum");
+    let asked = Instant::now();
     with_app.orchestrator.kill();
     with_app.github.set(|it| it.sends_webhooks = false);
+    wait_until_clearly_after(asked);
     for _ in 0..110 {
         with_app.post("issues/1/comments", json!({"body": "Me too."}));
     }
@@ -163,7 +167,7 @@ fn a_command_behind_a_hundred_comments_is_caught_up_with() {
     with_app.github.set(|it| it.has_drafts = false);
     with_app.orchestrator.revive();
 
-    with_app.await_status("Done");
+    with_app.await_status("has finished");
     with_app.orchestrator.expect(&run, "shipped", DELIVERED);
     let hold = with_app.github.git(&["rev-parse", &format!("agent/{run}")]);
     let status = eventually("the hold's status", || {

@@ -1,8 +1,10 @@
 //! Sends signed webhooks as a forge does, and finds the runs that they start.
 
-use connect_tests::eventually;
+use std::time::{Duration, Instant};
+
 use connect_tests::fleet::http::send;
 use connect_tests::fleet::{Orchestrator, text};
+use connect_tests::{eventually, wait_until};
 use jiff::Timestamp;
 use ring::hmac;
 use serde_json::{Value, json};
@@ -78,4 +80,13 @@ pub(super) fn run_after(orchestrator: &Orchestrator, earlier: usize) -> String {
     let mut runs = eventually("a run to start", more);
     assert_eq!(runs.len(), earlier + 1, "{runs:?}");
     runs.pop().unwrap()
+}
+
+/// Waits until a forge's clock shows that what is done now comes after `moment`.
+///
+/// Forges count in whole seconds, and an answer that may be older than its question is refused.
+pub(super) fn wait_until_clearly_after(moment: Instant) {
+    wait_until("a later second", || {
+        moment.elapsed() > Duration::from_secs(4)
+    });
 }

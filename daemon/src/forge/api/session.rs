@@ -145,7 +145,7 @@ impl Session {
             }
             let answer = (|| self.send_once(method, url, body))
                 .retry(ExponentialBuilder::default())
-                .when(|error| method != Method::POST && is_transient(error))
+                .when(|error| method != Method::POST && error.is_transient())
                 .await;
             if !matches!(answer, Err(ForgeError::RateLimited(_))) {
                 return answer;
@@ -212,18 +212,6 @@ pub(super) fn broken(error: reqwest::Error) -> CallError {
 async fn read_body(response: Response) -> Result<Vec<u8>, CallError> {
     let body = read_bounded(response, MAX_RESPONSE).await.map_err(broken)?;
     body.ok_or(CallError::TooLarge)
-}
-
-/// Whether the same call may work later: the forge did not answer, or had a fault of its own.
-fn is_transient(error: &ForgeError) -> bool {
-    let ForgeError::Call { cause, .. } = error else {
-        return false;
-    };
-    match cause {
-        CallError::Transport(_) => true,
-        CallError::Refused { status, .. } => status.is_server_error(),
-        _ => false,
-    }
 }
 
 /// Describes a refusal: its status, the forge's own words and the fix.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::drafts::is_draft_title;
-use crate::forge::dialect::RepoApi;
+use crate::forge::dialect::{RepoApi, Subject};
 use crate::forge::error::{ForgeError, if_found};
 use crate::forge::wire::{Named, User};
 
@@ -60,11 +60,12 @@ pub(super) fn person(user: User) -> Person {
 /// Lists what people have done at `since` or later, apart from comments.
 pub(super) async fn since(
     api: &RepoApi,
-    number: u64,
+    subject: Subject,
     since: Timestamp,
 ) -> Result<Vec<Activity>, ForgeError> {
+    let number = subject.number;
     let mut activities = Vec::new();
-    for entry in timeline(api, number, since).await? {
+    for entry in timeline(api, subject, since).await? {
         let act = match entry.kind.as_str() {
             "label" if entry.body == "1" => {
                 entry.label.map(|label| Act::Labelled { label: label.name })
@@ -88,7 +89,12 @@ pub(super) async fn since(
     Ok(activities)
 }
 
-async fn timeline(api: &RepoApi, number: u64, since: Timestamp) -> Result<Vec<Entry>, ForgeError> {
+async fn timeline(
+    api: &RepoApi,
+    subject: Subject,
+    since: Timestamp,
+) -> Result<Vec<Entry>, ForgeError> {
+    let number = subject.number;
     let path = api.path(&format!("issues/{number}/timeline"));
     let since = since.to_string();
     let query = [("since", since.as_str())];
@@ -102,7 +108,8 @@ async fn timeline(api: &RepoApi, number: u64, since: Timestamp) -> Result<Vec<En
         } else {
             0
         };
-        if empty_pages == EMPTY_PAGES_AT_THE_END {
+        let has_no_line_comments = !subject.is_pull_request;
+        if empty_pages == EMPTY_PAGES_AT_THE_END || (empty_pages > 0 && has_no_line_comments) {
             break;
         }
         entries.extend(listed.into_iter().flatten());

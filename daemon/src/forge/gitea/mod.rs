@@ -77,7 +77,7 @@ impl Dialect for Gitea {
         subject: Subject,
         since: Timestamp,
     ) -> Result<Vec<Activity>, ForgeError> {
-        events::since(api, subject.number, since).await
+        events::since(api, subject, since).await
     }
 
     async fn tip(&self, api: &RepoApi, branch: &str) -> Result<Option<Commit>, ForgeError> {

@@ -52,7 +52,7 @@ pub(crate) fn pull_request(run: &Id, delivery: Option<&Delivery>) -> String {
     }
     let run = link(run, &delivery.run_url);
     let cost = dollars(delivery.cost_usd);
-    parts.push(format!("Made by run {run} for {cost}."));
+    parts.push(format!("Made by run {run}. The branch has cost {cost}."));
     paragraphs(parts)
 }
 

@@ -54,7 +54,7 @@ fn headline(status: &RunStatus) -> String {
         Status::Running => format!("**Working** on {phase}."),
         Status::Paused => format!("**Paused** at {phase}."),
         Status::NeedsInput => format!("**Waiting for you** at {phase}."),
-        Status::Shipped => "**Done.**".to_owned(),
+        Status::Shipped => "**The run has finished.**".to_owned(),
         Status::Failed => format!("**Failed** at {phase}."),
         Status::Stopped => format!("**Stopped** at {phase}."),
     }

@@ -160,7 +160,7 @@ The agent in `review` gave the verdict `approved`, before the last change.
 
 Nothing blocks it.
 
-Made by run [`r-1`](https://connect.example/runs/r-1) for $0.42.";
+Made by run [`r-1`](https://connect.example/runs/r-1). The branch has cost $0.42.";
     assert_eq!(text, expected);
 }
 
@@ -175,7 +175,10 @@ fn only_a_plain_web_address_is_linked() {
     for address in addresses {
         let text =
             description(json!({"summary": "Done.", "run_url": address, "cost_usd": "0.00123"}));
-        assert_eq!(text, "Done.\n\nMade by run `r-1` for $0.0012.");
+        assert_eq!(
+            text,
+            "Done.\n\nMade by run `r-1`. The branch has cost $0.0012."
+        );
     }
 }
 

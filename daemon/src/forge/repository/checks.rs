@@ -73,26 +73,34 @@ impl Repository {
     ) -> Result<FailedCheck, ForgeError> {
         let summary = mask_all(&Printable::default().push(failure.summary.as_bytes()));
         let mut output: String = summary.trim().chars().take(SUMMARY_LENGTH).collect();
+        let mut lacks_log = false;
         if let Some(log) = log {
+            let tail = self.read_log(checked, log).await?;
+            lacks_log = tail.is_err();
             output += "\n\n";
-            output += &self.log_or_excuse(checked, log).await?;
+            output += &tail.unwrap_or_else(|why| format!("(Its log could not be read: {why}.)"));
         }
         Ok(FailedCheck {
             name: one_line(&failure.name, NAME_LENGTH),
             output: output.trim_start().to_owned(),
+            lacks_log,
             fails_on_base,
         })
     }
 
     /// Returns the end of a log, or why it cannot be read. Logs expire, and the check has failed anyway.
-    async fn log_or_excuse(&self, checked: Checked<'_>, log: &str) -> Result<String, ForgeError> {
+    async fn read_log(
+        &self,
+        checked: Checked<'_>,
+        log: &str,
+    ) -> Result<Result<String, String>, ForgeError> {
         let why = match timeout(TIME_FOR_A_LOG, self.dialect.log(&self.api, checked, log)).await {
-            Ok(Ok(tail)) => return Ok(tail),
+            Ok(Ok(tail)) => return Ok(Ok(tail)),
             Ok(Err(limit @ ForgeError::RateLimited(_))) => return Err(limit),
             Ok(Err(error)) => one_line(&error.to_string(), SUMMARY_LENGTH),
             Err(_) => "it took too long".to_owned(),
         };
         (self.api.session.notes)(format!("cannot read a failed check's log: {why}"));
-        Ok(format!("(Its log could not be read: {why}.)"))
+        Ok(Err(why))
     }
 }

@@ -51,14 +51,17 @@ impl From<Error> for NotReleased {
 }
 
 impl Repo {
-    /// Releases the run's branch, if the id of its work commit starts with `asked`. `None` takes any.
+    /// Releases the run's branch, if the id of its work commit or its hold starts with `asked`. `None` takes any.
     pub(crate) async fn release(
         &mut self,
         context: RepoContext<'_>,
         asked: Option<&str>,
     ) -> Result<Released, NotReleased> {
         let commit = self.tip.clone().ok_or(NotReleased::NoBranch)?;
-        if asked.is_some_and(|start| !commit.as_str().starts_with(start)) {
+        // A forge shows the hold as the branch's last commit, so people name that too.
+        let tip = self.hold.as_ref().map_or(&commit, |hold| &hold.id);
+        let names = |id: &Oid| asked.is_none_or(|start| id.as_str().starts_with(start));
+        if !names(&commit) && !names(tip) {
             return Err(NotReleased::MovedTo(commit));
         }
         self.refuse_buried_holds(&commit).await?;

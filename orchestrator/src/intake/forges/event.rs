@@ -47,6 +47,8 @@ pub enum ForgeEvent {
     },
     /// A pull request has a new commit, a new title or a review that asks for changes.
     PullRequestChanged { number: u64 },
+    /// A review that starts nothing has `/connect` in its text.
+    CommandInReview { number: u64 },
     /// A check has failed on this commit.
     CheckFailed {
         commit: String,

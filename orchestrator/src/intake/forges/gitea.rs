@@ -18,6 +18,8 @@ pub(super) const GITEA: Forge = Forge {
         "issues",
         "issue_comment",
         "pull_request",
+        "pull_request_approved",
+        "pull_request_comment",
         "pull_request_rejected",
         "status",
         "workflow_job",
@@ -33,7 +35,13 @@ const DRAFT_PREFIXES: [&str; 2] = ["wip:", "[wip]"];
 #[derive(Deserialize)]
 struct OwnParts {
     changes: Option<Changes>,
+    review: Option<Review>,
     workflow_job: Option<Job>,
+}
+
+#[derive(Deserialize)]
+struct Review {
+    content: String,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +77,10 @@ fn parse(event: &str, body: &[u8]) -> serde_json::Result<Webhook> {
         ("pull_request", "edited") if changes.end_draft(&payload) => payload.marked_ready(&sender),
         ("pull_request", "synchronized" | "edited") => payload.changed(),
         ("pull_request_rejected", "reviewed") => payload.changed(),
+        ("pull_request_approved" | "pull_request_comment", "reviewed") => {
+            let text = own.review.map(|review| review.content);
+            payload.plain_review(text.as_deref())
+        }
         ("workflow_job", "completed") => own.workflow_job.and_then(Job::failure),
         _ => payload.common_event(event, &sender),
     };

@@ -33,6 +33,7 @@ struct OwnParts {
 #[derive(Deserialize)]
 struct Review {
     state: String,
+    body: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +52,10 @@ fn parse(event: &str, body: &[u8]) -> serde_json::Result<Webhook> {
         ("pull_request", "ready_for_review") => payload.marked_ready(&sender),
         ("pull_request", "synchronize" | "edited") => payload.changed(),
         ("pull_request_review", "submitted") if own.asks_for_changes() => payload.changed(),
+        ("pull_request_review", "submitted") => {
+            let text = own.review.and_then(|review| review.body);
+            payload.plain_review(text.as_deref())
+        }
         ("check_run", "completed") => own.check_run.and_then(CheckRun::failure),
         _ => payload.common_event(event, &sender),
     };

@@ -1,7 +1,7 @@
 //! Parses the parts of a webhook that GitHub has, and that Gitea and Forgejo have taken over.
 
 use connect_policy::RepoUrl;
-use connect_protocol::forge::{Act, Activity, Issue, Person, PullRequestState};
+use connect_protocol::forge::{Act, Activity, COMMAND_PREFIX, Issue, Person, PullRequestState};
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -135,6 +135,13 @@ impl Payload {
     pub(super) fn changed(&self) -> Option<ForgeEvent> {
         let number = self.pull_request.as_ref()?.number.into();
         Some(ForgeEvent::PullRequestChanged { number })
+    }
+
+    /// Returns the event for a review with this text that asks for no changes.
+    pub(super) fn plain_review(&self, text: Option<&str>) -> Option<ForgeEvent> {
+        let number = self.pull_request.as_ref()?.number.into();
+        let has_command = text?.lines().any(|line| line.starts_with(COMMAND_PREFIX));
+        has_command.then_some(ForgeEvent::CommandInReview { number })
     }
 
     /// Returns the event for a draft that has been marked as ready.

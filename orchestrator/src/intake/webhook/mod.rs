@@ -3,27 +3,26 @@
 //! A webhook counts only under the `[[intake]]` rules whose secret signed it and whose pattern
 //! matches its repository.
 
+mod delivery;
+mod labels;
+
 use std::time::Duration;
 
-use connect_policy::{RepoUrl, Trigger};
-use connect_protocol::forge::{Act, Activity, Issue, Person, PullRequestState};
-use jiff::Timestamp;
+use connect_policy::Trigger;
+use connect_protocol::forge::{Act, Activity, PullRequestState};
 use ring::hmac;
 
+use self::delivery::{Delivery, time_of};
 use super::forges::{Forge, ForgeEvent};
-use super::hearing::{hear, hear_of_failure};
+use super::hearing::hear;
 use super::keys::key_of;
-use super::labels::SAME_MOMENT_MS;
 use super::readings::watch;
 use crate::app::App;
 use crate::config::{Intake, signing_key};
 use crate::error::{Error, Result};
-use crate::store::{Heard, Thread, Wish, now};
+use crate::store::{Heard, Wish};
 use crate::text::one_line;
-use crate::token;
 
-/// How far a forge's clock may be behind ours. A webhook that seems older than this has been delayed.
-const CLOCK_TOLERANCE_MS: i64 = 10_000;
 /// How long a forge gets to find the conflicts that a push has made, or to send all webhooks of a
 /// failed job.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -91,16 +90,6 @@ fn rules_that_signed<'a>(rules: &'a [Intake], signature: &str, body: &[u8]) -> V
     signers
 }
 
-/// A webhook whose signature and repository have been checked.
-struct Delivery<'a> {
-    app: &'a App,
-    repository: &'a RepoUrl,
-    sender: &'a Person,
-    body: &'a [u8],
-    /// The rules for this secret and repository.
-    rules: Vec<&'a Intake>,
-}
-
 impl Delivery<'_> {
     async fn handle(&self, event: ForgeEvent) -> Result<String> {
         match event {
@@ -120,87 +109,10 @@ impl Delivery<'_> {
             }
             ForgeEvent::PullRequestState { number, state } => self.read(number, Some(state)).await,
             ForgeEvent::PullRequestChanged { number } => self.read(number, None).await,
+            ForgeEvent::CommandInReview { number } => self.on_command_in_review(number).await,
             ForgeEvent::CheckFailed { commit, job } => self.on_failed_check(&commit, job).await,
             ForgeEvent::Pushed { branch } => self.on_push(&branch).await,
         }
-    }
-
-    /// Starts a run if a rule's label was added to the issue.
-    ///
-    /// `reported` has the labels that the forge says are new. Where it does not say, they are
-    /// inferred from the labels that the issue had at its last webhook.
-    async fn on_labels(&self, issue: Issue, reported: Option<Vec<String>>) -> Result<String> {
-        let store = &self.app.store;
-        let key = format!("{}#{}", self.repository, issue.number);
-        let labels = in_lower_case(&issue.labels);
-        // Remembered whoever the sender is. Otherwise a stranger's label would count as new in an
-        // allowed user's next edit.
-        let before = store.swap_labels(&key, &labels).await?;
-        let added = match &reported {
-            Some(reported) => in_lower_case(reported),
-            None => labels
-                .into_iter()
-                .filter(|it| !before.contains(it))
-                .collect(),
-        };
-        // To replace an issue's labels, Gitea first reports that it has none. All then seem new.
-        let may_be_replacement = reported.is_none() && added.len() > 1;
-
-        let handled = self.on_added(issue, &added, may_be_replacement).await;
-        if handled.is_err() {
-            // The labels must be new again, so that a redelivery works once the cause is fixed.
-            store.swap_labels(&key, &before).await?;
-        }
-        handled
-    }
-
-    async fn on_added(
-        &self,
-        issue: Issue,
-        added: &[String],
-        may_be_replacement: bool,
-    ) -> Result<String> {
-        let store = &self.app.store;
-        let mut rules = self.rules.clone();
-        rules.retain(|rule| added.contains(&rule.plain_label()));
-        let Some(label) = rules.first().map(|rule| rule.plain_label()) else {
-            return Ok("ignored: no rule's label was added".to_owned());
-        };
-        let thread = self.thread(issue.number);
-        let labelling = store.labelling(&thread, &label).await?;
-        let caught_up_at = labelling.and_then(|earlier| earlier.caught_up_at);
-        let changed_at = issue.updated_at.as_millisecond();
-        if caught_up_at.is_some_and(|at| changed_at <= at + SAME_MOMENT_MS) {
-            return Ok("ignored: this label has been caught up on".to_owned());
-        }
-
-        let heard = Heard {
-            thread: thread.clone(),
-            // The body is signed and the delivery's id is not, so the body is what counts as seen.
-            key: token::sha256(self.body),
-            done_at: time_of(issue.updated_at),
-            was_read: false,
-            rules: rules.iter().map(|rule| rule.name()).collect(),
-            activity: Activity {
-                by: self.sender.clone(),
-                at: issue.updated_at,
-                act: Act::Labelled { label },
-            },
-            issue: Some(issue),
-        };
-        let line = if may_be_replacement && store.current_run(&thread).await?.is_some() {
-            let why = "the issue has a run, and several labels seem new; \
-                       for another run, remove the label and add it alone";
-            hear_of_failure(self.app, &heard, why).await?
-        } else {
-            hear(self.app, heard).await?
-        };
-        for rule in rules {
-            store
-                .note_labelling(&thread, &rule.plain_label(), None)
-                .await?;
-        }
-        Ok(line)
     }
 
     async fn on_activity(&self, number: u64, activity: Activity) -> Result<String> {
@@ -244,6 +156,22 @@ impl Delivery<'_> {
         Ok("a device will read the pull request".to_owned())
     }
 
+    /// Says where commands go, once to each person on a pull request.
+    async fn on_command_in_review(&self, number: u64) -> Result<String> {
+        let (store, thread) = (&self.app.store, self.thread(number));
+        if store.lineage_of_pull_request(&thread).await?.is_some() {
+            let login = one_line(&self.sender.login, 100);
+            let text = format!(
+                "The review by {login} started nothing. Write `/connect` in a comment of its own, \
+                 or submit a review that asks for changes."
+            );
+            store
+                .ask(&Wish::reply(&thread, &text, text.clone()))
+                .await?;
+        }
+        Ok("ignored: a review is no place for a command".to_owned())
+    }
+
     async fn on_failed_check(&self, commit: &str, job: Option<u64>) -> Result<String> {
         let store = &self.app.store;
         for open in store.open_pull_requests(self.repository).await? {
@@ -278,24 +206,4 @@ impl Delivery<'_> {
         }
         Ok(format!("pull requests to check for conflicts: {count}"))
     }
-
-    fn thread(&self, number: u64) -> Thread {
-        Thread {
-            repository: self.repository.clone(),
-            number,
-        }
-    }
-
-    fn by(&self) -> String {
-        format!("forge:{}", one_line(&self.sender.login, 100))
-    }
-}
-
-/// Returns when something happened by our clock: now, unless its webhook has been delayed.
-fn time_of(forge_time: Timestamp) -> i64 {
-    now().min(forge_time.as_millisecond() + CLOCK_TOLERANCE_MS)
-}
-
-fn in_lower_case(labels: &[String]) -> Vec<String> {
-    labels.iter().map(|label| label.to_lowercase()).collect()
 }

@@ -98,7 +98,7 @@ fn a_label_whose_webhook_came_is_not_caught_up_on_and_a_lost_close_is() {
 fn nobody_vouches_for_what_a_stranger_may_have_written_after_the_label() {
     let desk = Desk::start("forge_poll = '1s'");
     let at = Timestamp::now();
-    catch_up(&desk, at, &issue("mallory", at + 3.seconds()), &[label(at)]);
+    catch_up(&desk, at, &issue("mallory", at + 1.second()), &[label(at)]);
     assert_has(&desk.reply(), "may have been edited since");
     assert_eq!(desk.runs(), 0);
 }
@@ -120,4 +120,53 @@ fn what_was_dealt_with_under_a_repositorys_old_name_counts_no_more() {
     desk.push_and_deliver(1);
     catch_up(&desk, at, &known_before, &activities);
     assert_eq!(desk.runs(), 1);
+}
+
+#[test]
+fn a_stop_that_was_written_in_an_outage_stops_the_run_of_the_label_before_it() {
+    let desk = Desk::start("forge_poll = '1s'");
+    let at = Timestamp::now();
+    let stop =
+        json!({"kind": "commented", "comment": 1, "text": "/connect stop", "is_edited": false});
+    let activities = [label(at), activity("alice", at + 1.millisecond(), stop)];
+    catch_up(
+        &desk,
+        at + 1.millisecond(),
+        &issue("alice", at),
+        &activities,
+    );
+    assert_eq!(
+        desk.orchestrator.json(&["run", "list"])[0]["status"],
+        "stopped"
+    );
+}
+
+#[test]
+fn a_team_members_label_starts_nothing_after_a_stop_or_a_close_and_a_command_waits_for_it() {
+    let desk = Desk::start("");
+    let label = |title: &str| desk.hook("issues", "carol", labelled(REPOSITORY, title));
+    let find_teams = || {
+        let lookup = desk.errand("find_teams");
+        desk.report(&lookup, &json!({"kind": "teams", "teams": ["acme/core"]}));
+    };
+    label("Stopped");
+    desk.comment(ISSUE, "alice", "/connect stop");
+    find_teams();
+    label("Closed");
+    let closed = json!({"number": ISSUE, "title": "Closed", "state": "closed"});
+    desk.hook(
+        "issues",
+        "alice",
+        json!({"action": "closed", "issue": closed}),
+    );
+    find_teams();
+    assert_has(&desk.reply(), "or closed the issue");
+    assert_eq!(desk.runs(), 0);
+
+    label("Wanted");
+    desk.comment(ISSUE, "alice", "/connect approve");
+    find_teams();
+    find_teams();
+    assert_eq!(desk.runs(), 1);
+    assert_has(&desk.reply(), "has moved on");
 }

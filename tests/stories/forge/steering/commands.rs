@@ -118,3 +118,35 @@ fn a_review_starts_one_follow_up_with_its_lines_and_a_merge_ends_it() {
     assert_has(&desk.reply(), "has been merged");
     assert_eq!(desk.runs(), 2);
 }
+
+const AGENT: &str =
+    "[[phase]]\nname = 'work'\nmodel = 'main/m'\ntools = ['edit']\nsystem_prompt = 'Work.'";
+
+#[test]
+fn a_message_that_comes_too_late_starts_a_follow_up_that_knows_what_was_decided() {
+    let desk = Desk::with_first_phase("", AGENT);
+    desk.label();
+    desk.ask("Which colour?");
+    desk.comment(ISSUE, "alice", "/connect answer Blue");
+    let job = desk.device.claim();
+    let line = desk.comment(ISSUE, "alice", "/connect Also rename it to total");
+    assert_has(&line, "sent to the agent");
+    desk.finish(&job, 1);
+
+    let inbox = desk.inbox(&desk.device.claim());
+    assert_has(&inbox, "Which colour?\":\n\nBlue");
+    assert_has(&inbox, "on the work so far\n\nAlso rename it to total");
+    assert_eq!(desk.runs(), 2);
+}
+
+#[test]
+fn a_run_whose_budget_is_too_small_offers_no_retry() {
+    let desk = Desk::with_first_phase("", &format!("budget_usd = 1\n{AGENT}"));
+    let run = desk.label();
+    let spent = json!({"outcome": "failed", "reason": {"code": "budget", "message": "spent"}});
+    desk.device.report(&desk.device.claim(), &[], spent);
+    let status = desk.status(|status| status["status"] == "needs_input");
+    assert_eq!(status["commands"], json!(["reject", "stop"]));
+    let way_on = format!("run restart {run} --budget");
+    assert_has(&status["remarks"].to_string(), &way_on);
+}

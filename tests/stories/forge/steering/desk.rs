@@ -38,11 +38,16 @@ pub(super) fn in_seconds(seconds: i64) -> Timestamp {
 impl Desk {
     /// Starts one whose design takes every event. `config` is more of `orchestrator.toml`.
     pub(super) fn start(config: &str) -> Self {
+        Self::with_first_phase(config, &step("work", "true", ""))
+    }
+
+    /// Does the same with another phase before the delivery.
+    pub(super) fn with_first_phase(config: &str, phase: &str) -> Self {
         let rule = rule(Puppet::REPOSITORY, "test").replace("'Alice'", "'Alice', 'acme/core'");
         let orchestrator = Orchestrator::start(&format!("lease = '8s'\n{config}\n{rule}"));
         let events = "on_event = ['review_comment', 'check_failed', 'conflict']";
         let deliver = "[[phase]]\nname = 'deliver'\ndeliver = 'pull_request'";
-        let design = orchestrator.design(&(step("work", "true", events) + deliver));
+        let design = orchestrator.design(&format!("{phase}\n{events}\n{deliver}"));
         orchestrator.cli(&["design", "save", design]);
         Self {
             device: Self::pair(&orchestrator),

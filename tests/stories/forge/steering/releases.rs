@@ -2,6 +2,7 @@
 
 use connect_tests::assert_has;
 use connect_tests::fleet::session::Session;
+use connect_tests::fleet::text;
 use serde_json::json;
 
 use super::desk::{Desk, PULL, commit};
@@ -17,7 +18,10 @@ fn the_button_and_the_command_release_only_the_commit_that_was_seen() {
     assert_has(&browser.page(&page).body, "Let CI run");
 
     desk.comment(PULL, "alice", "/connect Add a test");
-    desk.push_and_deliver(2);
+    let later = desk.push_and_deliver(2);
+    assert!(!browser.page(&page).body.contains("Let CI run"));
+    let page = format!("/runs/{}", text(&later["run"]));
+    assert_has(&browser.page(&page).body, "Let CI run on 2222222222");
     let stale = browser.post(&page, &[("action", "release"), ("commit", &commit(1))]);
     assert_has(&stale.body, "has moved on");
     let refusal = orchestrator.refusal(&["run", "release", &run, "--commit", "1111111"]);
@@ -53,6 +57,7 @@ fn a_request_that_is_dealt_with_after_a_push_releases_nothing() {
     desk.push_and_deliver(1);
     desk.comment(PULL, "carol", "/connect ci");
     desk.comment(PULL, "alice", "/connect Add a test");
+    assert_has(&desk.reply(), "request for changes");
     desk.push_and_deliver(2);
     let lookup = desk.errand("find_teams");
     desk.report(&lookup, &json!({"kind": "teams", "teams": ["acme/core"]}));

@@ -4,7 +4,7 @@ use connect_tests::assert_has;
 use connect_tests::backends::Postgres;
 use serde_json::{Value, json};
 
-use super::desk::Desk;
+use super::desk::{Desk, PULL};
 
 fn red(fails_on_base: bool) -> Value {
     let check = json!({"name": "test", "output": "2 != 3\0", "fails_on_base": fails_on_base});
@@ -29,6 +29,11 @@ fn red_ci_is_repaired_twice_at_most_and_not_for_a_person_or_the_base() {
     desk.read_pull_request(9, &red(false));
     expect_remark(&desk, "a person has pushed", 1);
 
+    let mut without_log = red(false);
+    without_log["failed_checks"][0]["lacks_log"] = true.into();
+    desk.read_pull_request(1, &without_log);
+    assert_eq!(desk.runs(), 1);
+
     desk.read_pull_request(1, &red(false));
     let job = desk.device.claim();
     assert_has(&desk.inbox(&job), "The check `test` failed:\n\n2 != 3");
@@ -45,4 +50,7 @@ fn red_ci_is_repaired_twice_at_most_and_not_for_a_person_or_the_base() {
     desk.push_and_deliver(3);
     desk.read_pull_request(3, &red(false));
     expect_remark(&desk, "`max_repairs` of 2", 4);
+
+    desk.comment(PULL, "alice", "/connect Fix the failing test");
+    assert_has(&desk.inbox(&desk.device.claim()), "2 != 3");
 }

@@ -3,7 +3,7 @@
 //! The scenes share one project, because a forge is slow to start. Each issue's text is the script
 //! that its run carries out.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use connect_tests::fleet::{HOLD, Run, step};
 use connect_tests::{assert_has, wait_until};
@@ -11,12 +11,11 @@ use serde_json::json;
 
 use super::forge::Forge;
 use super::project::{DELIVER, Project, number_of};
+use crate::forge::support::wait_until_clearly_after;
 
 const DELIVERED: &str = "work:completed deliver:completed";
 /// A script that asks once, and then commits the answer.
 const ASK: &str = "cp /inbox/answer.md answer || echo Which one? > /outbox/question.md";
-/// Forges count in whole seconds, and an answer that may be older than its question is refused.
-const CLEARLY_LATER: Duration = Duration::from_secs(4);
 
 /// Plays all scenes, and returns the project as it is at the end.
 pub(super) fn play<F: Forge>() -> Project<F> {
@@ -68,7 +67,7 @@ fn what_was_done_in_an_outage_counts_once<F: Forge>(project: &mut Project<F>) ->
     let (answer, missed) = during_an_outage(project, |project| {
         project.label_new_issue("mallory", "Not allowed", ASK);
         let missed = project.label_new_issue("alice", "Missed", ASK);
-        wait_until("a later second", || asked.elapsed() > CLEARLY_LATER);
+        wait_until_clearly_after(asked);
         let answer = project.comment("bob", issue, "/connect answer The first.");
         (answer, missed)
     });
