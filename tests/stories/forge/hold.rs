@@ -95,8 +95,20 @@ fn a_release_starts_the_workflows_that_a_hold_kept_back_also_with_path_filters()
     let released = forge.propose("agent/released");
     let dropped = forge.propose("agent/dropped");
 
-    // The control: a person drops the empty commit in one step, which no push filter sees as a change.
+    // Gitea works through pushes in their order, and reads a branch only when it gets there. So once
+    // a later push has its run, it has seen both holds.
     let remote = forge.gitea.git_url("alice", APP);
+    let arguments = ["commit-tree", "-p", "main", "-m", "Later", "main^{tree}"];
+    let later = forge.world.seed(&arguments);
+    let refspec = format!("{later}:refs/heads/later");
+    forge.world.seed(&["push", &remote, &refspec]);
+    forge.await_workflows(&later, &["push-any"]);
+    let main = forge.world.seed(&["rev-parse", "main"]);
+    let mut runs = forge.gitea.actions_runs(APP);
+    runs.retain(|run| run.commit != main && run.commit != later);
+    assert_eq!(runs, []);
+
+    // The control: a person drops the empty commit in one step, which no push filter sees as a change.
     forge.world.seed(&["fetch", &remote, "agent/dropped"]);
     let refspec = format!("+{dropped}:refs/heads/agent/dropped");
     forge.world.seed(&["push", &remote, &refspec]);
@@ -107,11 +119,6 @@ fn a_release_starts_the_workflows_that_a_hold_kept_back_also_with_path_filters()
         "push-any",
     ];
     forge.await_workflows(&dropped, &without_push_filters);
-    // So Gitea has also got to both holds, which came earlier.
-    let main = forge.world.seed(&["rev-parse", "main"]);
-    let mut runs = forge.gitea.actions_runs(APP);
-    runs.retain(|run| run.commit != main && run.commit != dropped);
-    assert_eq!(runs, []);
 
     let arguments = ["release", "agent/released", "--repo", &forge.url];
     succeed(forge.world.connectd().args(arguments));
@@ -124,7 +131,7 @@ fn a_release_starts_the_workflows_that_a_hold_kept_back_also_with_path_filters()
     );
     // The rewind has started none.
     let mut runs = forge.gitea.actions_runs(APP);
-    runs.retain(|run| ![&main, &dropped, &released].contains(&&run.commit));
+    runs.retain(|run| ![&main, &later, &dropped, &released].contains(&&run.commit));
     assert_eq!(runs, []);
 
     let pull = forge.gitea.get(&format!("/repos/{APP}/pulls/1"));

@@ -3,7 +3,7 @@
 use connect_tests::gitea::Gitea;
 use connect_tests::repository::person;
 use connect_tests::server::Authority;
-use connect_tests::{World, free_port};
+use connect_tests::{World, free_port, wait_until};
 use serde_json::{Value, json};
 
 /// The path of the repository in the API.
@@ -36,6 +36,9 @@ impl Project {
             &desk,
             &format!("git remote set-url origin {url}; git push -q origin main"),
         );
+        wait_until("Gitea to note the push", || {
+            gitea.get(REPO)["empty"] == false
+        });
         let origin = format!("http://127.0.0.1:{port}");
         Self {
             token: gitea.collaborator("bot", "acme/app"),

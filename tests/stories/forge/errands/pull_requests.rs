@@ -2,18 +2,22 @@
 
 use connect_tests::fleet::text;
 use connect_tests::gitea::{WORKFLOW_FILE, workflow};
-use connect_tests::{assert_has, eventually};
+use connect_tests::{assert_has, eventually, wait_until};
 use serde_json::{Value, json};
 
 use super::played::{Played, with};
-use super::project::{LONG_AGO, Project, each};
+use super::project::{LONG_AGO, Project, REPO, each};
 
 const HOLD: &str = "git commit --allow-empty -m 'Hold CI until a person releases it [skip ci]'";
 const WORK: &str = "git switch -c agent/x; seq 200 > README.md; git commit -am Work";
 
 fn open(project: &Project, user: &str, head: &str) {
     let new = json!({"title": "Count", "head": head, "base": "main"});
-    project.call(user, "POST pulls", new);
+    let route = format!("POST {REPO}/pulls");
+    // Gitea answers 404 until its queue has got to a new repository's first push.
+    wait_until("the pull request", || {
+        project.gitea.try_call(user, &route, new.clone()).0 == 201
+    });
 }
 
 /// Returns the errand that reads pull request 1.
