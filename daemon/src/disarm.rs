@@ -9,12 +9,19 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 use regex_lite::{Captures, Regex};
 
-use crate::repo::hold::disarm_skip_markers;
-
 /// The end of an issue's or a pull request's URL on GitHub, Gitea, Forgejo or GitLab.
 const ISSUE_PATH: &str = r"(?i)/(issues?|pulls?|merge_requests|work_items|incident)/+(\d)";
 /// The key of an issue in an outside tracker, such as `APP-12`.
 const TRACKER_KEY: &str = r"([A-Z][A-Z0-9_]+)-(\d+)";
+
+/// Text in square brackets, with no other bracket in it.
+static BRACKETS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[([^\[\]]*)\]"));
+/// What makes text in brackets a marker, such as `[no ci]` or `[actions skip]`.
+static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern(r"skip|(?:\b|_|no)ci\b"));
+/// GitHub's trailer `skip-checks: true`.
+static SKIP_CHECKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(skip)-(checks)"));
+/// Azure's `***NO_CI***`.
+static STARRED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(\*no)_(ci)"));
 
 /// Each pattern, and what takes its place.
 const REPLACEMENTS: [(&str, &str); 6] = [
@@ -60,7 +67,7 @@ pub(crate) fn phrases(text: &str) -> String {
         text = rule.replace_all(&text, *replacement).into_owned();
     }
     let text = URL.replace_all(&text, without_encoded_reference);
-    let text = disarm_skip_markers(&text);
+    let text = skip_markers(&text);
     // Elsewhere such a key does nothing, and is more likely a name such as `UTF-8`.
     let break_keys = |list: &Captures<'_>| KEY.replace_all(&list[0], "$1 $2").into_owned();
     CLOSING_LIST.replace_all(&text, break_keys).into_owned()
@@ -86,6 +93,22 @@ fn without_encoded_reference(url: &Captures<'_>) -> String {
         return url.replace('%', "% ");
     }
     url.to_owned()
+}
+
+/// Returns `text` with no skip marker: `[skip ci]` becomes `(skip ci)`. Its lines stay where they are.
+pub(crate) fn skip_markers(text: &str) -> String {
+    let text = SKIP_CHECKS.replace_all(text, "$1 $2");
+    let text = STARRED.replace_all(&text, "$1 $2");
+    BRACKETS.replace_all(&text, without_marker).into_owned()
+}
+
+fn without_marker(brackets: &Captures<'_>) -> String {
+    // Some services fold case as Unicode does, so that `ſ` is an `s`.
+    let folded = brackets[1].to_uppercase().to_lowercase();
+    if MARKER.is_match(&folded) {
+        return format!("({})", &brackets[1]);
+    }
+    brackets[0].to_owned()
 }
 
 /// Compiles a pattern that is written in the source.

@@ -77,6 +77,13 @@ pub struct Ci {
     pub problem: Option<String>,
 }
 
+impl Ci {
+    /// Whether it is held, and a release could drop the hold.
+    pub fn can_be_released(&self) -> bool {
+        self.state == CiState::Held && self.built_on.is_empty()
+    }
+}
+
 /// The states of a branch's CI.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -36,6 +36,12 @@ impl Intake {
         self.label.trim().to_lowercase()
     }
 
+    /// Whether its label is among `labels`.
+    pub(crate) fn has_label_among(&self, labels: &[String]) -> bool {
+        let wanted = self.plain_label();
+        labels.iter().any(|label| label.to_lowercase() == wanted)
+    }
+
     /// Whether `allow` has this user or team.
     pub(crate) fn lists(&self, name: &str) -> bool {
         self.entries().any(|entry| entry.eq_ignore_ascii_case(name))

@@ -7,12 +7,13 @@ use super::remarks::{lacks_budget, left_over, other_live_runs, purpose_of, way_o
 use crate::app::App;
 use crate::error::Result;
 use crate::intake::offered_commands;
-use crate::store::Thread;
+use crate::store::{Thread, ThreadRun};
 
 /// Returns the status of the thread's current run, if it has one.
 pub(super) async fn status_of(app: &App, thread: &Thread) -> Result<Option<RunStatus>> {
     let store = &app.store;
-    let Some(current) = store.current_run(thread).await? else {
+    let runs = store.runs_of(thread).await?;
+    let Some(current) = ThreadRun::current(&runs) else {
         return Ok(None);
     };
     let overview = store.overview(&current.id).await?;
@@ -33,7 +34,7 @@ pub(super) async fn status_of(app: &App, thread: &Thread) -> Result<Option<RunSt
     remarks.extend(store.repair_of(&run.id).await?.map(|it| purpose_of(&it)));
     remarks.extend(branch.no_repair);
     remarks.extend(left_over(&detail));
-    remarks.extend(other_live_runs(&run, &store.runs_of(thread).await?));
+    remarks.extend(other_live_runs(&run, &runs));
 
     Ok(Some(RunStatus {
         run_url: app.run_url(&run.id),

@@ -65,10 +65,11 @@ async fn read_pull_request(app: &App, thread: Thread, lineage: &Id) -> Result<Op
     let Some(branch) = run.branch() else {
         return Ok(None);
     };
+    let known = app.store.branch(lineage).await?;
     Ok(Some(ErrandTask::ReadPullRequest(ReadPullRequest {
         since: activities_since(app, &thread.repository).await?,
-        checks_of: commit_to_check(app, lineage, &design).await?,
-        failed_jobs: app.store.branch(lineage).await?.failed_jobs,
+        checks_of: commit_to_check(&known, &design),
+        failed_jobs: known.failed_jobs,
         repository: thread.repository,
         number: thread.number,
         branch: branch.clone(),

@@ -5,7 +5,6 @@
 
 use connect_policy::Reviewer;
 use connect_protocol::forge::{Act, Person};
-use connect_protocol::status::CiState;
 
 use super::command::{self, Command};
 use super::orders::{self, Done};
@@ -127,8 +126,7 @@ async fn is_held_since_before(app: &App, heard: &Heard) -> Result<bool> {
     };
     let branch = app.store.branch(&lineage).await?;
     let is_open = branch.open_pull_request().is_some();
-    let is_held = is_open && branch.ci.is_some_and(|ci| ci.state == CiState::Held);
-    Ok(is_held && branch.commit_since <= heard.done_at)
+    Ok(is_open && branch.is_held() && branch.commit_since <= heard.done_at)
 }
 
 fn command_in(comment: &str) -> Option<Command> {

@@ -46,12 +46,11 @@ async fn check_caught_up(app: &App, heard: &Heard, rule: &Intake, issue: &Issue)
     // Its webhook started a run, and the orchestrator died before it had noted the label.
     let runs = app.store.runs_of(&heard.thread).await?;
     let mut first_runs = runs.iter().filter(|run| run.id == run.lineage);
-    let labels = issue.labels.iter().map(|label| label.to_lowercase());
-    let labels: Vec<String> = labels.collect();
-    let rules = app.config.rules_for(&heard.thread.repository);
-    let mut other_labels = rules.iter().map(|other| other.plain_label());
-    let has_other_label =
-        other_labels.any(|other| other != rule.plain_label() && labels.contains(&other));
+    let mut other_rules = app.config.rules_for(&heard.thread.repository);
+    other_rules.retain(|other| other.plain_label() != rule.plain_label());
+    let has_other_label = other_rules
+        .iter()
+        .any(|other| other.has_label_among(&issue.labels));
     if !has_other_label && first_runs.any(|run| run.created_at >= heard.done_at) {
         return Err(Error::Redelivery);
     }

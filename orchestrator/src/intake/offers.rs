@@ -2,7 +2,7 @@
 
 use connect_policy::{Design, Trigger};
 use connect_protocol::runs::{Control, Status};
-use connect_protocol::status::{CiState, OfferedCommand};
+use connect_protocol::status::{Ci, OfferedCommand};
 
 use crate::engine::Run;
 use crate::store::{Branch, Thread};
@@ -24,10 +24,7 @@ pub(crate) fn offered_commands(
     let is_decision = takes_answer || takes_approval;
     let is_retry_of_use = !is_decision || run.lacks_earlier_work() || run.is_in_doubt();
     let has_money = run.budget.is_none_or(|budget| run.cost < budget.get());
-    let may_release = branch
-        .ci
-        .as_ref()
-        .is_some_and(|ci| ci.state == CiState::Held && ci.built_on.is_empty());
+    let may_release = branch.ci.as_ref().is_some_and(Ci::can_be_released);
     let takes_message = takes_message(run, design);
     let takes_follow_up =
         design.entry_for(Trigger::ReviewComment).is_some() && run.branch().is_some();

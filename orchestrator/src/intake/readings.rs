@@ -54,7 +54,9 @@ pub(crate) async fn note_changes(
             }
             continue;
         }
-        let has_label = rules.iter().any(|rule| has_label(&change.labels, rule));
+        let has_label = rules
+            .iter()
+            .any(|rule| rule.has_label_among(&change.labels));
         if has_label || store.current_run(&thread).await?.is_some() {
             store.ask(&Wish::ReadIssue(thread)).await?;
         }
@@ -167,7 +169,7 @@ impl Found<'_> {
     /// Whether `label` is the rule's, and is still on the issue.
     fn still_has(&self, label: &str, rule: &Intake) -> bool {
         let labels = self.issue.map_or(&[][..], |issue| &issue.labels);
-        label.to_lowercase() == rule.plain_label() && has_label(labels, rule)
+        label.to_lowercase() == rule.plain_label() && rule.has_label_among(labels)
     }
 
     async fn hear_one(&self, heard: Heard) -> Result<()> {
@@ -196,9 +198,4 @@ impl Found<'_> {
         }
         Ok(())
     }
-}
-
-fn has_label(labels: &[String], rule: &Intake) -> bool {
-    let wanted = rule.plain_label();
-    labels.iter().any(|label| label.to_lowercase() == wanted)
 }

@@ -5,11 +5,10 @@ use std::time::Duration;
 use connect_policy::{Design, Id, Trigger};
 use connect_protocol::forge::{FailedCheck, PullRequestReading};
 use connect_protocol::runs::Status;
-use connect_protocol::status::CiState;
 
 use crate::app::App;
 use crate::error::Result;
-use crate::store::{Repair, TakenErrand, now};
+use crate::store::{Branch, Repair, TakenErrand, now};
 use crate::text::{one_line, printable};
 
 /// The most checks that a repair is told of.
@@ -47,17 +46,10 @@ enum Decision {
 }
 
 /// Returns the commit whose failed checks are worth reading, if a repair could follow.
-pub(crate) async fn commit_to_check(
-    app: &App,
-    lineage: &Id,
-    design: &Design,
-) -> Result<Option<String>> {
-    if design.entry_for(Trigger::CheckFailed).is_none() {
-        return Ok(None);
-    }
-    let ci = app.store.branch(lineage).await?.ci;
-    let released = ci.filter(|ci| ci.state != CiState::Held);
-    Ok(released.map(|ci| ci.commit))
+pub(crate) fn commit_to_check(branch: &Branch, design: &Design) -> Option<String> {
+    design.entry_for(Trigger::CheckFailed)?;
+    let ci = branch.ci.as_ref()?;
+    (!branch.is_held()).then(|| ci.commit.clone())
 }
 
 /// Starts a repair if the reading shows a fault that the design repairs, or records why not.

@@ -55,10 +55,9 @@ impl RunPage<'_> {
         let ci = self.run.ci.as_ref()?;
         let state = self.run.pull_request_state;
         let is_open = state.is_none_or(|state| state == PullRequestState::Open);
-        let is_held = ci.state == CiState::Held && ci.built_on.is_empty();
         // A later run's commit is not one that this page shows.
         let is_shown = self.later_run.is_none();
-        (is_open && is_held && is_shown).then_some(ci.commit.as_str())
+        (is_open && ci.can_be_released() && is_shown).then_some(ci.commit.as_str())
     }
 
     fn takes_answer(&self) -> bool {

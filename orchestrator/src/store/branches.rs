@@ -45,6 +45,11 @@ impl Branch {
         (pull_request.state == PullRequestState::Open).then_some(pull_request.number)
     }
 
+    /// Whether its CI waits for a person.
+    pub(crate) fn is_held(&self) -> bool {
+        self.ci.as_ref().is_some_and(|ci| ci.state == CiState::Held)
+    }
+
     /// Says that its pull request has been merged or closed, if it has.
     pub(crate) fn why_finished(&self) -> Option<&'static str> {
         match self.pull_request?.state {

@@ -164,14 +164,8 @@ impl Store {
     ) -> Result<()> {
         let growing = FIRST_RETRY * 2_u32.pow(errand.failures.min(MAX_DOUBLINGS));
         let pause = pause.unwrap_or(growing).min(LONGEST_PAUSE);
-        let update = sql!(
-            "UPDATE errands SET id = NULL, taken_at = NULL, failures = failures + 1, due_at = $1
-             WHERE id = $2",
-            now() + millis(pause),
-            errand.id.as_str()
-        );
-        update.execute(&self.pool).await?;
-        Ok(())
+        self.put_back_failed(&errand.id, now() + millis(pause))
+            .await
     }
 
     /// Takes back the errands whose devices have had their time.
@@ -191,10 +185,14 @@ impl Store {
 
     /// Makes an errand due again that its device will not report on.
     pub(crate) async fn take_back_errand(&self, errand: &Id) -> Result<()> {
+        self.put_back_failed(errand, now()).await
+    }
+
+    async fn put_back_failed(&self, errand: &Id, due_at: i64) -> Result<()> {
         let update = sql!(
             "UPDATE errands SET id = NULL, taken_at = NULL, failures = failures + 1, due_at = $1
              WHERE id = $2",
-            now(),
+            due_at,
             errand.as_str()
         );
         update.execute(&self.pool).await?;

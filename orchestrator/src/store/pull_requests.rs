@@ -3,7 +3,6 @@
 use connect_policy::Id;
 use connect_protocol::AttemptResult;
 use connect_protocol::forge::{HoldPosition, PullRequestReading, PullRequestState};
-use connect_protocol::status::CiState;
 
 use super::branches::{Branch, load_branch, read_pull_request, save_branch, write_branch};
 use super::errands::is_asked_again;
@@ -61,7 +60,7 @@ impl Store {
             .await?;
 
         // A person has dropped the hold with git, which leaves the pull request a draft.
-        let was_held = before.ci.is_some_and(|ci| ci.state == CiState::Held);
+        let was_held = before.is_held();
         let is_open = branch.open_pull_request().is_some();
         if was_held && is_open && reading.hold == HoldPosition::Nowhere {
             ask_for_release(&mut tx, &locked, &branch, &reading.commit, None).await?;
@@ -108,10 +107,7 @@ pub(super) async fn note_push(
     if !result.ci_held && branch.ci.is_none() {
         return Ok(());
     }
-    let was_held = branch
-        .ci
-        .as_ref()
-        .is_some_and(|ci| ci.state == CiState::Held);
+    let was_held = branch.is_held();
     branch.set_commit(commit, result.ci_held);
     branch.no_repair = None;
     write_branch(tx, locked, &branch).await?;

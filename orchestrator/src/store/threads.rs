@@ -16,7 +16,7 @@ use crate::engine::{Event, Run};
 use crate::error::Result;
 
 /// A run of an issue or a pull request.
-#[derive(FromRow)]
+#[derive(Clone, FromRow)]
 pub(crate) struct ThreadRun {
     #[sqlx(try_from = "Text<Id>")]
     pub id: Id,
@@ -33,6 +33,12 @@ pub(crate) struct ThreadRun {
 }
 
 impl ThreadRun {
+    /// Picks the run that a thread's status shows, and that commands there are for: one that waits
+    /// for a person, or else one that is live, or else the newest. `runs` are oldest first.
+    pub(crate) fn current(runs: &[Self]) -> Option<&Self> {
+        runs.iter().max_by_key(|run| run.urgency())
+    }
+
     /// Ranks it by how much it needs people's attention, least first.
     fn urgency(&self) -> u8 {
         match self.status {
@@ -80,11 +86,10 @@ impl Store {
         Ok(select.fetch_all(&self.pool).await?)
     }
 
-    /// Returns the run that a thread's status shows, and that commands there are for: one that waits
-    /// for a person, or else one that is live, or else the newest.
+    /// Returns a thread's [current](ThreadRun::current) run.
     pub(crate) async fn current_run(&self, thread: &Thread) -> Result<Option<ThreadRun>> {
         let runs = self.runs_of(thread).await?;
-        Ok(runs.into_iter().max_by_key(ThreadRun::urgency))
+        Ok(ThreadRun::current(&runs).cloned())
     }
 
     /// Returns the newest run on a branch.

@@ -19,10 +19,8 @@
 
 // `forge` imports this file and git's access imports `forge`, so only what runs no git is re-exported.
 pub(super) mod commit;
-mod markers;
 pub(super) mod message;
 mod path_filters;
 pub(super) mod release;
 
-pub(crate) use self::markers::disarm_skip_markers;
 pub(crate) use self::message::is_hold;

@@ -117,6 +117,7 @@ impl Delivery<'_> {
 
     async fn on_activity(&self, number: u64, activity: Activity) -> Result<String> {
         let thread = self.thread(number);
+        // For a comment too: this gives a pull request of version 0.1.0 the record that commands need.
         let lineage = self.app.store.lineage_of_pull_request(&thread).await?;
         let is_marked_ready = activity.act == Act::MarkedReady;
         let heard = Heard {

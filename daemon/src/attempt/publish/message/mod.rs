@@ -18,7 +18,6 @@ use crate::attempt::error::Error;
 use crate::disarm;
 use crate::journal::Printable;
 use crate::outbox::{Artefacts, SUMMARY};
-use crate::repo::hold::disarm_skip_markers;
 use crate::secrets;
 
 const DEFAULT_TITLE: &str = "update files";
@@ -65,7 +64,7 @@ pub(super) fn of_commit(
     let id = attempt.journal.id();
     let model = attempt.request.phase.model.as_ref();
     let model = model.map_or("none".to_owned(), ToString::to_string);
-    let model = disarm_skip_markers(&model);
+    let model = disarm::skip_markers(&model);
     let credits = credit::trailers(&attempt.request.asked_by);
     let mut paragraphs = vec![
         subject,
