@@ -1,10 +1,11 @@
 //! connectd runs one phase at a time in a fresh, confined container. Start reading at `attempt/mod.rs`.
 //!
-//! The public modules are those that the program and the fuzz targets use.
+//! The public modules are those that the program, the fuzz targets and the benchmarks use.
 
 mod agent;
 mod amendments;
 mod attempt;
+pub mod attestation;
 pub mod cli;
 pub mod config;
 mod context;
@@ -32,4 +33,5 @@ mod serve;
 mod shell_word;
 mod store;
 mod transcript;
+mod verify;
 mod write_rules;

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use connect_policy::{Id, Name, Span};
+use connect_protocol::Receipt;
 use connect_protocol::access::{
     ForgeUser, Identity, IssuedToken, LoginCode, LoginPoll, NamedToken, NewSignInLink, NewToken,
     Person, Removal, SignInLink,
 };
+use connect_protocol::bundle::Bundle;
 use connect_protocol::messages::{Message, NewMessage};
 use connect_protocol::pairing::{Decision, Device, DeviceChange, Enrolment, NewEnrolment};
 use connect_protocol::runs::{
@@ -190,6 +192,22 @@ impl Client {
     ) -> Result<Vec<Unpacked>, Error> {
         let request = self.request(Method::GET, &format!("attempts/{attempt}/artefacts"));
         fetch_archive(request, folder, bytes).await
+    }
+
+    /// Returns an attempt's receipt.
+    pub async fn receipt(&self, attempt: &Id) -> Result<Receipt, Error> {
+        self.get(&format!("attempts/{attempt}/receipt")).await
+    }
+
+    /// Returns an attempt's attestation.
+    pub async fn attestation(&self, attempt: &Id) -> Result<Bundle, Error> {
+        self.get(&format!("attempts/{attempt}/attestation")).await
+    }
+
+    /// Returns the attestations that devices have sent for a commit, which is a full id. None is verified.
+    pub async fn attestations(&self, commit: &str) -> Result<Vec<Bundle>, Error> {
+        let path = format!("commits/{commit}/attestations");
+        self.get_all_pages(&path).await
     }
 
     async fn get_all_pages<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>, Error> {

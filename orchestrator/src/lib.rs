@@ -13,6 +13,7 @@ mod api;
 mod app;
 mod assignment;
 mod blobs;
+mod checks;
 mod cli;
 mod config;
 mod dispatch;

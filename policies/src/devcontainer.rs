@@ -48,6 +48,8 @@ impl Default for DevContainerChoice {
 /// What a dev container adds to a phase beside its keys. Neither a file nor an orchestrator can set it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct DevContainerExtras {
+    /// Whether a dev container has been put into the phase.
+    pub is_applied: bool,
     /// The variables of `env` whose values use the image's. They are filled in when a sandbox starts, so
     /// that no image is pulled before the phase is admitted.
     pub templates: BTreeMap<EnvName, Template>,

@@ -1,12 +1,13 @@
 //! The grant of an admitted phase, and the grants of the attempt's other containers.
 //!
-//! An attempt can have containers for set-up, checks and services beside the phase's own. Memory and
+//! An attempt can have containers for set-up, prerequisites and services beside the phase's own. Memory and
 //! processes are divided among those that run at once, so that naming services never takes an attempt
 //! above the policy's limits.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use crate::check::Check;
 use crate::command::Command;
 use crate::context::Context;
 use crate::devcontainer::Template;
@@ -36,6 +37,8 @@ const SERVICES_DIVISOR: u32 = 4;
 pub struct Grant {
     pub phase: PhaseName,
     pub work: Work,
+    /// `None` unless the phase is a check.
+    pub check: Option<Check>,
     /// The image to run, with the digest that the policy pins, if any.
     pub image: ImageRef,
     /// The OCI runtime. `None` is the engine's default.
@@ -83,6 +86,11 @@ impl Grant {
     /// Returns whether the phase follows a method of working, which can add rules of its own.
     pub fn has_method(&self) -> bool {
         self.sdd.is_some()
+    }
+
+    /// Returns the patterns of the test files. There are none unless the phase is a check that compares tests.
+    pub fn compared_tests(&self) -> &[PathPattern] {
+        self.check.as_ref().map_or(&[], |check| &check.tests)
     }
 
     /// Returns the grant for the phase's own container, with the limits that its services leave.
@@ -136,7 +144,7 @@ impl Grant {
     }
 
     /// Returns the grant for the container that runs the commands in `requires`. Nothing of it is kept.
-    pub fn for_checks(&self) -> Self {
+    pub fn for_prerequisites(&self) -> Self {
         Self {
             services: Vec::new(),
             ..self.for_design_commands()

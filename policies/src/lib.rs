@@ -7,6 +7,7 @@
 //! Nothing here reads a file or opens a socket, so the daemon, the orchestrator and
 //! `connectd policy` all reach their verdicts through the same code.
 
+mod check;
 mod checked;
 mod command;
 mod context;
@@ -40,6 +41,7 @@ mod tool;
 mod wildcard;
 mod work;
 
+pub use check::{Check, CheckChoice, CheckTable, Finding};
 pub use checked::Invalid;
 pub use command::Command;
 pub use context::{Context, DEFAULT_CONTEXT_BUDGET};
@@ -56,7 +58,7 @@ pub use model::{Feature, ModelPattern, ModelRef};
 pub use names::{ArtefactPath, BranchName, BranchPrefix, EnvName, Id, Name, PhaseName};
 pub use paths::{PathPattern, PathSet};
 pub use phase::Phase;
-pub use policy::{Policy, STARTER_POLICY};
+pub use policy::{PinnedCheck, Policy, STARTER_POLICY};
 pub use quantities::{Cpus, Size, Span, Usd};
 pub use question::{Examples, Question};
 pub use refusal::Refusal;

@@ -8,6 +8,7 @@ use std::num::{NonZeroU8, NonZeroU32};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::check::{self, CheckChoice, Finding};
 use crate::checked::require;
 use crate::command::Command;
 use crate::context::Context;
@@ -51,6 +52,9 @@ pub struct Phase {
     /// A shell command. Needs the `shell` tool.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
+    /// Makes the command a check, whose outcome becomes a commit status and a signed statement.
+    #[serde(default, skip_serializing_if = "CheckChoice::is_off")]
+    pub check: CheckChoice,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<ModelRef>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -147,6 +151,13 @@ impl Phase {
         self.on_event.as_ref().map_or(&[], Triggers::as_slice)
     }
 
+    /// Returns the first of a check's `findings` that `next` lists. The others do not steer a run.
+    pub fn first_listed(&self, findings: &[Finding]) -> Option<Finding> {
+        let next = self.next.as_ref()?;
+        let is_listed = |finding: &Finding| next.keys().any(|it| finding.is_named(it.as_str()));
+        findings.iter().copied().find(is_listed)
+    }
+
     /// Removes the keys that only an orchestrator acts on, and names the first that was set.
     pub fn take_flow(&mut self) -> Option<&'static str> {
         first_set([
@@ -193,6 +204,7 @@ impl Phase {
         self.check_requirements()?;
         self.check_stop_points()?;
         self.check_context()?;
+        self.check_as_check()?;
         if let Some(role) = self.sdd {
             role.check(sdd::PhaseAbilities {
                 runs_command: self.run.is_some(),
@@ -245,6 +257,7 @@ impl Phase {
     fn check_delivery(&self) -> Result<(), String> {
         let sandbox_key = first_set([
             ("run", self.run.is_some()),
+            ("check", !self.check.is_off()),
             ("model", self.model.is_some()),
             ("system_prompt", self.system_prompt.is_some()),
             ("harness", self.harness.is_some()),
@@ -318,6 +331,23 @@ impl Phase {
             return Err("`context` and `context_budget` go with `model`");
         }
         Ok(())
+    }
+
+    /// Checks that a phase with `check` is a command, and that it cannot publish.
+    fn check_as_check(&self) -> Result<(), &'static str> {
+        if self.check.is_off() {
+            return Ok(());
+        }
+        require(self.run.is_some(), "`check` goes with `run`")?;
+        require(
+            !self.may_edit(),
+            "a check publishes nothing, so it cannot have \"edit\"; write `tools = [\"shell\"]`",
+        )?;
+        require(
+            !self.name.as_str().eq_ignore_ascii_case(check::HOLD),
+            "the status `connectd/hold` tells of a CI hold; give the check another name",
+        )?;
+        self.check.check_tests()
     }
 
     fn command_or_agent(&self) -> Result<Work, &'static str> {

@@ -28,12 +28,13 @@ mod scratch;
 pub mod server;
 pub mod sshd;
 pub mod state;
+pub mod sums;
 mod terminal;
 mod text;
 pub mod upstream;
 mod world;
 
-pub use process::{Running, as_root, binary, eventually, succeed, wait_until};
+pub use process::{Running, as_root, binary, eventually, succeed, test_tool, wait_until};
 pub use ran::Ran;
 pub use scratch::{Mount, free_port};
 pub use terminal::Terminal;

@@ -26,7 +26,7 @@ pub fn binary(name: &str) -> PathBuf {
 }
 
 /// Returns the path of a file that a script in `tests/setup` has installed.
-pub(crate) fn test_tool(name: &str) -> PathBuf {
+pub fn test_tool(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../target/test-tools")
         .join(name)

@@ -157,6 +157,11 @@ impl StateFolder {
 
 // Records of attempts that have ended.
 impl StateFolder {
+    /// Returns the file of the machine's private signing key.
+    pub fn signing_key_file(&self) -> PathBuf {
+        self.root().join("signing.key")
+    }
+
     /// Returns the file of an attempt's receipt.
     pub fn receipt_file(&self, attempt: &str) -> PathBuf {
         self.root.join(format!("receipts/{attempt}.json"))

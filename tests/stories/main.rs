@@ -9,6 +9,7 @@ mod browser;
 mod combinations;
 mod devcontainer;
 mod dispatch;
+mod evidence;
 mod flow;
 mod forge;
 mod github_description;

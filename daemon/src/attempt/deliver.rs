@@ -1,7 +1,5 @@
 //! Runs a phase that opens a pull request. It needs no sandbox, so it takes the place of the middle steps.
 
-use std::time::Duration;
-
 use connect_policy::{BranchName, Refusal, RunBranch};
 use connect_protocol::{Outcome, Reason};
 
@@ -10,13 +8,11 @@ use super::context::AttemptContext;
 use super::error::Error;
 use super::results::Results;
 use crate::deadline::Deadline;
-use crate::forge::{ForgeError, NewPullRequest, PullRequest, Repository, Tip, page};
+use crate::forge::{ForgeError, NewPullRequest, Patience, PullRequest, Repository, Tip, page};
 use crate::journal::one_line;
 use crate::repo::Repo;
 
 const MOST_REVIEWERS: usize = 20;
-/// The pauses while the forge does not answer, in seconds. They outlast its restart.
-const OUTAGE_PAUSES: [u64; 7] = [1, 5, 10, 20, 40, 60, 120];
 
 /// Why one try at a delivery ended.
 enum NotDelivered {
@@ -62,23 +58,15 @@ async fn keep_trying(
     attempt: &AttemptContext<'_>,
     admitted: &Admitted<'_>,
 ) -> Result<String, Reason> {
-    let mut outage_pauses = OUTAGE_PAUSES.into_iter().map(Duration::from_secs);
+    let mut patience = Patience::default();
     loop {
         let error = match try_to_deliver(attempt, admitted).await {
             Ok(address) => return Ok(address),
             Err(NotDelivered::Other(reason)) => return Err(reason),
             Err(NotDelivered::Forge(error)) => error,
         };
-        let wait = if error.is_transient() {
-            outage_pauses.next()
-        } else {
-            error.retry_after()
-        };
-        let Some(wait) = wait else {
-            return Err(Error::Forge(one_line(&error.to_string(), 600)).into());
-        };
-        attempt.events.note(format!("waiting, because {error}"));
-        tokio::time::sleep(wait).await;
+        let waited = patience.wait_out(error, attempt.events).await;
+        waited.map_err(|error| Error::Forge(one_line(&error.to_string(), 600)))?;
     }
 }
 

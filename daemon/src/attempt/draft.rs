@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use connect_policy::{BranchName, Grant, ImageRef, RunBranch};
-use connect_protocol::{AttemptResult, DevContainerUse, Receipt};
+use connect_protocol::check::CheckResult;
+use connect_protocol::{AttemptResult, DevContainerUse, GitCommit, Receipt};
 use jiff::Timestamp;
 
 use super::error::Error;
@@ -39,6 +40,7 @@ pub(crate) fn blank(request: &AttemptRequest, journal: &Journal) -> Receipt {
         model: request.model().cloned(),
         limits: None,
         start_commit: None,
+        git_commit: None,
         layers: Vec::new(),
         tool_calls: Vec::new(),
         connections: Vec::new(),
@@ -84,6 +86,16 @@ impl<'a> ReceiptDraft<'a> {
     /// Records the commit that the attempt's own will follow.
     pub(super) fn record_start_commit(&self, commit: &Oid) {
         self.lock().start_commit = Some(commit.to_string());
+    }
+
+    /// Records the commit that the attempt is about to push or to check.
+    pub(super) fn record_commit(&self, commit: GitCommit) {
+        self.lock().git_commit = Some(commit);
+    }
+
+    /// Records where a check stands.
+    pub(super) fn record_check(&self, check: CheckResult) {
+        self.lock().result.check = Some(check);
     }
 
     /// Records on disk that programs are about to run in this image.

@@ -42,7 +42,11 @@ pub enum Error {
     #[error("`setup.as_root` failed: {}", .0.message)]
     RootSetup(Reason),
     #[error("the check `{command}` did not finish: {}", cause.message)]
-    Check { command: String, cause: Reason },
+    Prerequisite { command: String, cause: Reason },
+
+    // After a check's command.
+    #[error("the command passed, but running it on {files} did not finish: {}", cause.message)]
+    Trial { files: &'static str, cause: Reason },
 
     // Publishing. A `subject` is a path, and how it came to change if the phase did not change it itself.
     #[error(

@@ -31,9 +31,14 @@ pub(super) fn in_a_sentence(paths: &[impl AsRef<Path>]) -> String {
 
 /// Returns the first of `paths` for a result's `discarded`, and a count of the rest and of `unnamed` others.
 pub(super) fn as_discarded(paths: &[impl AsRef<Path>], unnamed: usize) -> Vec<String> {
+    counted(paths, MOST_DISCARDED, unnamed)
+}
+
+/// Returns up to `most` of `paths` for a result, and then a count of the rest and of `unnamed` others.
+pub(super) fn counted(paths: &[impl AsRef<Path>], most: usize, unnamed: usize) -> Vec<String> {
     let mut names: Vec<_> = paths
         .iter()
-        .take(MOST_DISCARDED)
+        .take(most)
         .map(|path| shown(path.as_ref()))
         .collect();
     let more = paths.len() - names.len() + unnamed;

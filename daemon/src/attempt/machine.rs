@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 
 use super::error::Error;
 use super::trash::Trash;
+use crate::attestation::SigningKey;
 use crate::config::Config;
 use crate::net::Net;
 use crate::sandbox::{Engine, remove_evicted_images};
@@ -46,6 +47,12 @@ impl Machine {
     /// Connects to the container engine.
     pub(crate) async fn engine(&self) -> Result<Engine, Reason> {
         Ok(Engine::connect(&self.config.state_dir).await?)
+    }
+
+    /// Reads the machine's signing key, and makes it if there is none.
+    pub(crate) async fn signing_key(&self) -> Result<SigningKey, Reason> {
+        let state_dir = self.config.state_dir.clone();
+        Ok(blocking(move || SigningKey::open(&state_dir)).await?)
     }
 
     /// Fails unless an attempt could start now.

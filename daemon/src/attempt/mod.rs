@@ -3,6 +3,7 @@
 //! Each step takes the last one's value. What they leave for the result is gathered in `Results`.
 
 mod admit;
+mod check;
 mod context;
 mod deliver;
 mod devcontainer;
@@ -27,10 +28,11 @@ mod sweep;
 mod tests;
 mod trash;
 
-use connect_policy::Work;
+use connect_policy::{Tool, Work};
 use connect_protocol::{NOT_STARTED, Outcome, Reason};
 
 use self::admit::{Admitted, admit};
+use self::check::OpenCheck;
 use self::context::AttemptContext;
 pub(crate) use self::error::Error;
 use self::gate::{Gate, gate};
@@ -57,13 +59,15 @@ pub(crate) async fn run(
 ) -> Finished {
     let attempt = AttemptContext::new(machine, request, journal, events);
     let mut results = Results::new(&attempt);
+    let check = OpenCheck::default();
     let ending = match admit(&attempt, policies).await {
         Ok(admitted) => {
-            let steps = Box::pin(steps(&attempt, &admitted, &mut results));
+            let steps = Box::pin(steps(&attempt, &admitted, &check, &mut results));
             reloads::record_during(&attempt, &admitted, steps).await
         }
         Err(refusal) => Err(refusal),
     };
+    Box::pin(check::conclude(&attempt, check, &ending, &mut results)).await;
     attempt.clean_up().await;
     report::report(attempt, results, ending)
 }
@@ -71,9 +75,11 @@ pub(crate) async fn run(
 async fn steps(
     attempt: &AttemptContext<'_>,
     admitted: &Admitted<'_>,
+    check: &OpenCheck,
     results: &mut Results,
 ) -> Result<Outcome, Reason> {
-    if admitted.grant().work == Work::Deliver {
+    let grant = admitted.grant();
+    if grant.work == Work::Deliver {
         return deliver::deliver(attempt, admitted, results).await;
     }
     if let Some(shell) = &attempt.request.shell {
@@ -82,6 +88,11 @@ async fn steps(
     let sandboxes = admitted.sandboxes(attempt);
     let (resolved, gate) = prepare::run(attempt, &sandboxes, || async {
         let resolved = resolve(attempt, admitted).await?;
+        if grant.tools.contains(&Tool::Edit) || grant.check.is_some() {
+            // Work that could not be signed is not begun.
+            attempt.machine.signing_key().await?;
+        }
+        Box::pin(check::begin(attempt, &resolved, check)).await?;
         let gate = gate(attempt, &sandboxes, &resolved).await?;
         Ok((resolved, gate))
     })
@@ -96,6 +107,10 @@ async fn steps(
     }
     let executed = Box::pin(execute::execute(
         attempt, &sandboxes, &resolved, *go, results,
+    ))
+    .await?;
+    Box::pin(check::judge(
+        attempt, &sandboxes, &resolved, &executed, results,
     ))
     .await?;
     Box::pin(publish::publish(attempt, resolved, executed, results)).await

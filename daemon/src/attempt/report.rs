@@ -1,4 +1,4 @@
-//! The last step: writes the receipt, which every attempt leaves.
+//! The last step: writes the receipt, which every attempt leaves, and has it signed.
 //!
 //! A receipt has three sources. The draft says what the attempt ran under, the steps' results say what it
 //! left, and the events say what it did. If the process dies, another finishes the draft in the journal.
@@ -15,6 +15,7 @@ use super::context::AttemptContext;
 pub(crate) use super::draft::blank;
 use super::error::Error;
 use super::results::Results;
+use crate::attestation;
 use crate::journal::{Events, Journal, Step, one_line};
 use crate::outbox::{Artefacts, SUMMARY};
 use crate::repo::Oid;
@@ -149,7 +150,7 @@ fn how_to_raise_budget(is_daily: bool, is_capped_by_run: bool) -> &'static str {
     }
 }
 
-/// Adds the ending, a summary and the events' totals to `receipt`, and writes it to the journal.
+/// Adds the ending, a summary and the events' totals to `receipt`, writes it to the journal, and signs it.
 fn finish(
     mut receipt: Receipt,
     mut artefacts: Artefacts,
@@ -178,6 +179,10 @@ fn finish(
         tracing::warn!("cannot write {SUMMARY}: {error}");
     }
     receipt.result.artefacts = artefacts.list;
+    // A commit that was made and could not be pushed gets no attestation.
+    if receipt.result.attested_commit().is_none() {
+        receipt.git_commit = None;
+    }
 
     let tally = events.tally();
     receipt.result.usage = tally.usage();
@@ -191,6 +196,9 @@ fn finish(
 
     if let Err(error) = journal.finish(&receipt) {
         tracing::error!("cannot write the receipt: {error}");
+    }
+    if let Err(error) = attestation::attest(journal.state_dir(), &receipt) {
+        tracing::error!("the attempt has no attestation: {error}");
     }
     receipt
 }

@@ -35,6 +35,8 @@ pub(crate) struct AttemptRequest {
     pub delivery: Option<Delivery>,
     /// The people whom the commit credits.
     pub asked_by: Vec<Person>,
+    /// The run's page, to which a check's status links.
+    pub run_url: Option<String>,
     /// `None` when nobody else could be given the same work.
     pub lease: Option<watch::Receiver<LeaseState>>,
     /// The machine's policies, where they can be reloaded while the attempt runs.
@@ -88,6 +90,7 @@ impl AttemptRequest {
             budget_cap: None,
             delivery: None,
             asked_by: Vec::new(),
+            run_url: None,
             lease: None,
             reloads: None,
             shell: None,

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use connect_protocol::check::Evidence;
 use connect_protocol::{AttemptResult, StopReached, SubAgent, ToolCall};
 
 use super::context::AttemptContext;
@@ -26,6 +27,7 @@ pub(super) struct Results {
     /// A commit that a server has, and has not answered about.
     pub(super) unconfirmed_commit: Option<String>,
     pub(super) pull_request: Option<String>,
+    pub(super) evidence: Option<Evidence>,
     sub_agents: Vec<SubAgent>,
     audit: AuditState,
 }
@@ -53,6 +55,7 @@ impl Results {
             ci_held: false,
             unconfirmed_commit: None,
             pull_request: None,
+            evidence: None,
             sub_agents: Vec::new(),
             audit: if has_model {
                 AuditState::ModelUnused
@@ -122,11 +125,12 @@ impl Results {
             .unconfirmed_commit
             .clone_from(&self.unconfirmed_commit);
         result.pull_request.clone_from(&self.pull_request);
+        result.evidence.clone_from(&self.evidence);
         result.sub_agents.clone_from(&self.sub_agents);
     }
 
     /// Stores an artefact that is not worth failing the attempt for.
-    fn put_or_warn(&mut self, name: &str, text: &str) {
+    pub(super) fn put_or_warn(&mut self, name: &str, text: &str) {
         if let Err(error) = self.artefacts.put(name, text) {
             tracing::warn!("cannot write {name}: {error}");
         }

@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 
 use super::{
     do_task, doctor, image, init, model, pair, policy, release, run, serve, shell, status,
-    transcript,
+    transcript, verify,
 };
 
 /// Runs each phase of a coding agent's work in a fresh, confined container.
@@ -32,6 +32,10 @@ pub(super) enum Command {
     Shell(shell::Arguments),
     /// Let the forge's CI run on a branch that an agent has pushed
     Release(release::Arguments),
+    /// Print this machine's public signing key, as PEM
+    Key,
+    /// Say whether each commit of a range was made in a sandbox by a trusted machine
+    Verify(verify::Arguments),
     /// Pair this machine with an orchestrator
     Pair(pair::Arguments),
     /// Forget the pairing

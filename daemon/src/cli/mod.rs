@@ -7,6 +7,7 @@ mod error;
 mod image;
 mod init;
 mod interruption;
+mod key;
 mod logging;
 mod manuals;
 mod model;
@@ -23,6 +24,7 @@ mod serve;
 mod shell;
 mod status;
 mod transcript;
+mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -82,6 +84,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Do(arguments) => do_task::run(config, cli.config.as_deref(), arguments).await,
         Command::Init(arguments) => init::run(cli.config.as_deref(), arguments).await,
         Command::Release(arguments) => release::run(config?, arguments).await,
+        Command::Key => key::run(owner::act_as(config?)?).await,
+        Command::Verify(arguments) => Ok(verify::run(config, arguments).await),
         Command::Pair(arguments) => pair::run(config?, arguments).await,
         Command::Unpair => pair::unpair(owner::act_as(config?)?).await,
         Command::Serve(arguments) => serve::run(config?, arguments).await,

@@ -25,6 +25,7 @@ pub(super) fn apply(
     let mut environment = container.environment;
 
     phase.devcontainer = DevContainerChoice::default();
+    phase.from_devcontainer.is_applied = true;
     phase.image = match container.image {
         ImageSource::Named(name) => name,
         ImageSource::Built(build) => build.image(repository),

@@ -83,6 +83,8 @@ pub(crate) enum ForgeError {
     },
     #[error("the forge has yet to list the last push in pull request #{0}; try again")]
     Lagging(u64),
+    #[error("the attempt's lease has ended")]
+    LeaseEnded,
     #[error("GitHub refused {mutation}: {why}")]
     Mutation { mutation: &'static str, why: String },
 }

@@ -32,6 +32,11 @@ fn dialect_of(forge: &Forge) -> &'static dyn Dialect {
     }
 }
 
+/// Returns whether the settings have a forge that hosts `url`.
+pub(crate) fn is_set_up(config: &Config, url: &RepoUrl) -> bool {
+    forge_of(config, url).is_some()
+}
+
 /// The settings' credential for one repository's forge.
 pub(super) struct Login {
     pub dialect: &'static dyn Dialect,

@@ -21,10 +21,12 @@ mod gitea;
 mod github;
 mod login;
 pub(crate) mod page;
+mod patience;
 mod repository;
 mod wire;
 
 pub(crate) use self::error::ForgeError;
-pub(crate) use self::login::{find_repositories, git_token};
+pub(crate) use self::login::{find_repositories, git_token, is_set_up};
+pub(crate) use self::patience::Patience;
 pub(crate) use self::repository::{NewPullRequest, PossibleConflict, Repository, Tip};
 pub(crate) use self::wire::PullRequest;

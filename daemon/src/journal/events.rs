@@ -48,7 +48,7 @@ impl Events {
         })
     }
 
-    /// Returns a handle for another sandbox of the attempt: `setup`, `check N` or `service NAME`.
+    /// Returns a handle for another sandbox of the attempt, such as `setup` or `service NAME`.
     pub(crate) fn in_sandbox(&self, label: &str) -> Self {
         Self {
             sandbox: label.into(),

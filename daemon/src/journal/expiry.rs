@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use fs_err::{self as fs, DirEntry};
 
-use super::layout::{RECEIPTS, RESULTS, TASKS, TRANSCRIPTS};
+use super::layout::{ATTESTATIONS, RECEIPTS, RESULTS, TASKS, TRANSCRIPTS};
 use crate::store::folder;
 
-/// Deletes receipts, transcripts, results and waiting tasks that are older than `age`.
+/// Deletes receipts, attestations, transcripts, results and waiting tasks that are older than `age`.
 pub(crate) fn expire(state_dir: &Path, age: Duration) -> io::Result<()> {
-    for name in [RECEIPTS, TRANSCRIPTS, RESULTS, TASKS] {
+    for name in [RECEIPTS, ATTESTATIONS, TRANSCRIPTS, RESULTS, TASKS] {
         // Each folder exists only once it has been needed.
         let Ok(entries) = fs::read_dir(state_dir.join(name)) else {
             continue;

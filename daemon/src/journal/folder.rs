@@ -87,6 +87,11 @@ impl Journal {
         self.is_owed
     }
 
+    /// Returns the state folder that it is in.
+    pub(crate) fn state_dir(&self) -> &Path {
+        &self.state_dir
+    }
+
     /// Returns the journal's own folder.
     pub(crate) fn folder(&self) -> &Path {
         &self.folder

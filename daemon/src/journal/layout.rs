@@ -6,6 +6,8 @@
 pub(super) const ATTEMPTS: &str = "attempts";
 /// The folder with the machine's copy of each receipt.
 pub(super) const RECEIPTS: &str = "receipts";
+/// The folder with the machine's copy of each attestation.
+pub(crate) const ATTESTATIONS: &str = "attestations";
 /// The folder of models' conversations.
 pub(super) const TRANSCRIPTS: &str = "transcripts";
 /// The folder of results that nobody took.

@@ -8,7 +8,7 @@
 //!     claim.json    the orchestrator that is owed the result, if one is
 //!     settled.json  claim.json, renamed as the journal's removal begins
 //!     draft.json    the receipt so far, until receipt.json replaces it
-//! receipts/<id>.json, transcripts/<id>.jsonl, results/<id>/    for `keep_for`
+//! receipts/<id>.json, attestations/<id>.json, transcripts/<id>.jsonl, results/<id>/    for `keep_for`
 //! ```
 //!
 //! A process holds a lock on the folder of each of its attempts, so a folder whose lock is free has
@@ -38,4 +38,5 @@ pub use self::event::{Observer, Step};
 pub use self::events::Events;
 pub(crate) use self::expiry::expire;
 pub use self::folder::Journal;
+pub(crate) use self::tally::MAX_CONNECTIONS;
 pub(crate) use self::text::one_line;

@@ -55,8 +55,9 @@ impl Journal {
     pub(crate) fn finish(&self, receipt: &Receipt) -> io::Result<()> {
         self.sync_output()?;
         // The receipt is needed for the delivery, so it is written even if the copy fails.
-        let copied = self.keep_copy(receipt);
-        self.write_json(&self.folder().join(RECEIPT), receipt)?;
+        let json = receipt.to_file();
+        let copied = self.keep_copy(&json);
+        self.write(&self.folder().join(RECEIPT), &json)?;
         // There may be no draft, and one that stays is ignored beside a receipt.
         let _ = fs::remove_file(self.folder().join(DRAFT));
         copied
@@ -78,17 +79,19 @@ impl Journal {
         state_dir.join(RECEIPTS).join(copy_name(id)).exists()
     }
 
-    fn keep_copy(&self, receipt: &Receipt) -> io::Result<()> {
+    fn keep_copy(&self, receipt: &[u8]) -> io::Result<()> {
         let copy = self.kept_folder(RECEIPTS)?.join(copy_name(self.id()));
-        self.write_json(&copy, receipt)
+        self.write(&copy, receipt)
+    }
+
+    fn write_json(&self, path: &Path, value: &impl Serialize) -> io::Result<()> {
+        self.write(path, &serde_json::to_vec(value)?)
     }
 
     /// Replaces a file atomically.
-    fn write_json(&self, path: &Path, value: &impl Serialize) -> io::Result<()> {
-        let mut json = serde_json::to_vec_pretty(value)?;
-        json.push(b'\n');
+    fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let mut file = NamedTempFile::new_in(self.folder())?;
-        file.write_all(&json)?;
+        file.write_all(content)?;
         self.sync_if_owed(file.path())?;
         file.persist(path)?;
         self.sync_if_owed(path.parent().expect("a record lies in a folder"))

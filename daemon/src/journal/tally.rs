@@ -5,7 +5,8 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 const MAX_TOOL_CALLS: usize = 2000;
-const MAX_CONNECTIONS: usize = 500;
+/// The most lines in a receipt's list of connections.
+pub(crate) const MAX_CONNECTIONS: usize = 500;
 /// Each kind has its own bound, so that a flood of one kind cannot hide another.
 const MAX_DENIALS_OF_A_KIND: usize = 200;
 

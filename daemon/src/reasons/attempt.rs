@@ -28,7 +28,8 @@ impl From<Error> for Reason {
             Error::LeaseRanOut | Error::LeaseEnded | Error::Died => ReasonCode::Cancelled,
             Error::Setup(cause)
             | Error::RootSetup(cause)
-            | Error::Check { cause, .. }
+            | Error::Prerequisite { cause, .. }
+            | Error::Trial { cause, .. }
             | Error::WithFix { cause, .. } => cause.code,
         };
         Self::new(code, error)

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 
 use connect_protocol::{Reason, ReasonCode};
 
+use crate::attestation::KeyError;
 use crate::inbox;
 use crate::store::{NoRoom, StateError};
 
@@ -28,5 +29,11 @@ impl From<inbox::Error> for Reason {
             inbox::Error::Unreadable(_) => ReasonCode::Host,
         };
         Self::new(code, error)
+    }
+}
+
+impl From<KeyError> for Reason {
+    fn from(error: KeyError) -> Self {
+        Self::new(ReasonCode::Host, error)
     }
 }

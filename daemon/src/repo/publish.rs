@@ -1,6 +1,6 @@
 //! Makes the attempt's one commit and its hold, and pushes them to the run's branch.
 
-use connect_protocol::Reason;
+use connect_protocol::{GitCommit, Reason};
 
 use super::changes::Changes;
 use super::context::RepoContext;
@@ -14,6 +14,8 @@ use super::state::Repo;
 /// What an attempt pushes.
 pub(crate) struct Commits {
     pub(crate) work: Oid,
+    /// The same commit, as a receipt has it.
+    pub(crate) described: GitCommit,
     /// The empty commit after it that holds the forge's CI.
     pub(crate) hold: Option<Oid>,
 }
@@ -35,8 +37,18 @@ impl Repo {
             parents.push(&self.base_tip);
         }
         let work = source.commit_tree(context, tree, &parents, message).await?;
+        let described = GitCommit {
+            id: work.to_string(),
+            tree: tree.to_owned(),
+            parents: parents.iter().map(ToString::to_string).collect(),
+        };
+        let mut commits = Commits {
+            work,
+            described,
+            hold: None,
+        };
         if context.policy.git.run_ci || context.repository.is_local() {
-            return Ok(Commits { work, hold: None });
+            return Ok(commits);
         }
 
         let merge_base = match self.merge {
@@ -44,12 +56,10 @@ impl Repo {
             None => self.fork_point().await,
         };
         let message = message::of_hold(merge_base.as_str());
-        let hold = Some(
-            source
-                .commit_tree(context, tree, &[&work], &message)
-                .await?,
-        );
-        Ok(Commits { work, hold })
+        let parents = [&commits.work];
+        let hold = source.commit_tree(context, tree, &parents, &message);
+        commits.hold = Some(hold.await?);
+        Ok(commits)
     }
 
     /// Pushes `commits`, and succeeds exactly if they land on the run's branch. They replace its last hold.

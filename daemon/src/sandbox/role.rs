@@ -14,7 +14,9 @@ pub enum Role {
     RootSetup,
     Setup,
     /// One of the commands that the phase `requires`, counted from 1.
-    Check(usize),
+    Prerequisite(usize),
+    /// One more run of a check's command, on other files. Its name says which.
+    Trial(&'static str),
     /// The service at `index` of the grant's `services`.
     Service {
         index: usize,
@@ -29,7 +31,8 @@ impl Role {
             Self::Phase => PHASE_SANDBOX.to_owned(),
             Self::RootSetup => "setup as root".to_owned(),
             Self::Setup => "setup".to_owned(),
-            Self::Check(number) => format!("check {number}"),
+            Self::Prerequisite(number) => format!("check {number}"),
+            Self::Trial(name) => format!("trial {name}"),
             Self::Service { name, .. } => format!("service {name}"),
         }
     }
@@ -37,17 +40,17 @@ impl Role {
     /// Returns the sandbox's own part of what the attempt was granted.
     pub(super) fn share_of(&self, grant: &Grant) -> Grant {
         match self {
-            Self::Phase => grant.beside_services(),
+            Self::Phase | Self::Trial(_) => grant.beside_services(),
             Self::RootSetup => grant.for_root_setup(),
             Self::Setup => grant.for_setup(),
-            Self::Check(_) => grant.beside_services().for_checks(),
+            Self::Prerequisite(_) => grant.beside_services().for_prerequisites(),
             Self::Service { index, .. } => grant.for_service(&grant.services[*index]),
         }
     }
 
     /// Returns whether the grant's services run beside the sandbox.
     pub(super) fn has_services(&self) -> bool {
-        matches!(self, Self::Phase | Self::Check(_))
+        matches!(self, Self::Phase | Self::Prerequisite(_) | Self::Trial(_))
     }
 }
 
@@ -57,7 +60,8 @@ impl fmt::Display for Role {
             Self::Phase => formatter.write_str("the phase"),
             Self::RootSetup => formatter.write_str("the set-up as root"),
             Self::Setup => formatter.write_str("the set-up"),
-            Self::Check(_) => formatter.write_str("the check"),
+            Self::Prerequisite(_) => formatter.write_str("the check"),
+            Self::Trial(_) => formatter.write_str("the trial"),
             Self::Service { name, .. } => write!(formatter, "the service {name}"),
         }
     }

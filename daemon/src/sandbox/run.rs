@@ -55,8 +55,8 @@ pub(crate) async fn run<Work: Future<Output = Result<(), Reason>>>(
         return Ok(Stopped::new(ending, group.main));
     }
     let removal = group.remove();
-    if role == Role::Phase {
-        // Nothing runs after the phase, so the engine can work while its files are read.
+    if role == Role::Phase && context.grant.compared_tests().is_empty() {
+        // No trial follows the phase, so the engine can work while its files are read.
         sandboxes.cleanup().finish_with(removal, group.disks());
     } else {
         removal.await?;

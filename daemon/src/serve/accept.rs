@@ -116,6 +116,7 @@ fn admit(policies: &Policies, assignment: Assignment) -> Result<AttemptRequest, 
         budget_cap,
         delivery: assignment.delivery,
         asked_by: assignment.asked_by,
+        run_url: assignment.run_url,
         ..AttemptRequest::new(assignment.run, phase, assignment.repository)
     })
 }

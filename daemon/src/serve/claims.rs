@@ -95,11 +95,16 @@ where
 async fn claim(device: &Device, key: &Id, slots: &Semaphore) -> Result<Job, ClaimError> {
     let service = &device.service;
     service.note_progress();
-    if let Err(reason) = service.machine.ready().await {
+    let machine = &service.machine;
+    let readiness = async {
+        machine.ready().await?;
+        machine.signing_key().await
+    };
+    let signing_key = readiness.await.map_err(|reason| {
         let why = brief(&reason.message);
         service.health().machine_problem = Some(why.clone());
-        return Err(ClaimError::NotReady(why));
-    }
+        ClaimError::NotReady(why)
+    })?;
     service.health().machine_problem = None;
 
     let unreported = unreported_attempts(device).await;
@@ -107,8 +112,9 @@ async fn claim(device: &Device, key: &Id, slots: &Semaphore) -> Result<Job, Clai
     let claim = Claim {
         key: key.clone(),
         free_slots: u16::try_from(slots.available_permits() + 1).unwrap_or(u16::MAX),
-        profile: profile::describe(&service.machine.config, &policies.borrow_and_update()),
+        profile: profile::describe(&machine.config, &policies.borrow_and_update()),
         unreported,
+        signing_key: Some(signing_key.public_pem()),
     };
     let answer = tokio::select! {
         answer = confirming_revocation(|| device.client.claim(&claim)) => answer,

@@ -6,6 +6,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The start of the name of each commit status that a daemon posts. A check's goes on with its phase.
+pub const STATUS_PREFIX: &str = "connectd/";
+
 /// The name of the commit status that is pending while CI is held.
 pub const HOLD_STATUS: &str = "connectd/hold";
 

@@ -7,6 +7,8 @@ mod display;
 
 pub mod access;
 pub mod audit;
+pub mod bundle;
+pub mod check;
 pub mod conversation;
 pub mod errands;
 pub mod forge;
@@ -26,7 +28,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::inbox::{APPROVED_STOPS, RESUME_PATCH, RESUME_STATE};
-pub use self::receipt::{Connection, DevContainerUse, Layer, Receipt, ToolCall};
+pub use self::receipt::{Connection, DevContainerUse, GitCommit, Layer, Receipt, ToolCall};
 pub use self::result::{
     Artefact, AttemptResult, Denial, DenialKind, NOT_STARTED, Outcome, Reason, ReasonCode,
     StopReached, SubAgent, Undelivered, Usage,
@@ -44,4 +46,11 @@ pub struct Problem {
     pub error: String,
     /// What happened, and the fix.
     pub error_description: String,
+}
+
+/// Writes a value as indented JSON with a final line end.
+fn json_file(value: &impl Serialize) -> Vec<u8> {
+    let mut json = serde_json::to_vec_pretty(value).expect("it is plain data");
+    json.push(b'\n');
+    json
 }

@@ -76,6 +76,9 @@ pub struct Device {
     pub seen_at: Option<Timestamp>,
     /// Null until it first asks for work.
     pub profile: Option<Profile>,
+    /// The public half of the key that signs its attestations, as PEM. Absent until it has said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signing_key: Option<String>,
 }
 
 /// Whether a device is given work.

@@ -14,9 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 
 use connect_policy::{
-    Command, Context, Deliver, DevContainerChoice, DevContainerExtras, Effort, EnvName, ImageRef,
-    LimitRequest, ModelRef, Name, PathPattern, Phase, PhaseName, Requirement, Reviewer, SddRole,
-    Service, Setup, StopPoint, Tool,
+    CheckChoice, Command, Context, Deliver, DevContainerChoice, DevContainerExtras, Effort,
+    EnvName, ImageRef, LimitRequest, ModelRef, Name, PathPattern, Phase, PhaseName, Requirement,
+    Reviewer, SddRole, Service, Setup, StopPoint, Tool,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
@@ -85,6 +85,8 @@ struct WirePhase {
     devcontainer: DevContainerChoice,
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    check: CheckChoice,
     #[serde(skip_serializing_if = "Option::is_none")]
     model: Option<ModelRef>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -136,6 +138,7 @@ impl From<Phase> for WirePhase {
             image: phase.image,
             devcontainer: phase.devcontainer,
             run: phase.run,
+            check: phase.check,
             model: phase.model,
             system_prompt: phase.system_prompt,
             harness: phase.harness,
@@ -169,6 +172,7 @@ impl From<WirePhase> for Phase {
             image: wire.image,
             devcontainer: wire.devcontainer,
             run: wire.run,
+            check: wire.check,
             model: wire.model,
             system_prompt: wire.system_prompt,
             harness: wire.harness,
@@ -275,7 +279,7 @@ mod tests {
             "services": [{"image": "localhost/db", "env": {"A": "b"}, "command": [], "writable": ["/a"]}],
             "setup": {"run": "make", "folders": ["target"], "key_files": ["a"], "egress": []},
             "merge_base": true, "deliver": "pull_request", "reviewers": ["ada"], "effort": "high",
-            "devcontainer": true,
+            "devcontainer": true, "check": {"tests": ["tests/**"]},
         })
     }
 
@@ -350,6 +354,7 @@ mod tests {
             ("/limits", "limits.newer"),
             ("/services/0", "services[0].newer"),
             ("/setup", "setup.newer"),
+            ("/check", "check.newer"),
         ] {
             let mut keys = every_key();
             keys.pointer_mut(table).unwrap()["newer"] = json!(true);

@@ -1,4 +1,7 @@
 //! Describes the receipt: the record of what an attempt was allowed and what it did.
+//!
+//! An attestation has the hash of its receipt, so a receipt that is read and written again must have the
+//! same bytes. A new field is therefore left out while it has its default.
 
 use connect_policy::{Id, ImageRef, Limits, ModelRef, PhaseName, RepoUrl};
 use jiff::Timestamp;
@@ -37,6 +40,9 @@ pub struct Receipt {
     pub limits: Option<Limits>,
     /// The commit that the workspace started from.
     pub start_commit: Option<String>,
+    /// The commit that the attempt has pushed or checked. Its attestation is about this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git_commit: Option<GitCommit>,
     pub layers: Vec<Layer>,
     pub tool_calls: Vec<ToolCall>,
     pub connections: Vec<Connection>,
@@ -44,6 +50,22 @@ pub struct Receipt {
     pub omitted: u64,
     #[serde(flatten)]
     pub result: AttemptResult,
+}
+
+impl Receipt {
+    /// Returns the content of `receipt.json`.
+    pub fn to_file(&self) -> Vec<u8> {
+        crate::json_file(self)
+    }
+}
+
+/// A commit, with its files and its parents.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct GitCommit {
+    pub id: String,
+    pub tree: String,
+    /// In a merge, the base comes second.
+    pub parents: Vec<String>,
 }
 
 /// The dev container that a phase took its environment from.
@@ -62,7 +84,7 @@ pub struct DevContainerUse {
 pub struct Layer {
     pub name: String,
     pub detail: String,
-    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N` or `service NAME`.
+    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME` or `service NAME`.
     /// Absent in what version 0.1.0 recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<String>,
@@ -86,7 +108,7 @@ pub struct ToolCall {
     /// The path, pattern or command, shortened. Never the content of a file.
     pub subject: String,
     pub ok: bool,
-    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N` or `service NAME`.
+    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME` or `service NAME`.
     /// Absent in what version 0.1.0 recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<String>,
@@ -114,7 +136,7 @@ pub struct Connection {
     pub count: u64,
     pub bytes_sent: u64,
     pub bytes_received: u64,
-    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N` or `service NAME`.
+    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME` or `service NAME`.
     /// Absent in what version 0.1.0 recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<String>,

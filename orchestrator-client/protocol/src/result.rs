@@ -8,6 +8,8 @@ use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::check::{CheckResult, Evidence};
+
 /// The first words of the question of an attempt that a stop point held before anything ran.
 pub const NOT_STARTED: &str = "The phase has not started.";
 
@@ -29,7 +31,7 @@ pub struct AttemptResult {
     pub branch: Option<BranchName>,
     /// The branch that the run started from.
     pub base: Option<BranchName>,
-    /// The word in `/outbox/verdict`.
+    /// The word in `/outbox/verdict`. For a check that has passed, its gravest finding or `approved`.
     pub verdict: Option<String>,
     pub artefacts: Vec<Artefact>,
     pub usage: Usage,
@@ -51,6 +53,12 @@ pub struct AttemptResult {
     /// Present and true when an agent that may edit ended without failing, and left no change to commit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub nothing_changed: bool,
+    /// Present if the phase is a check, and its commit was found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<CheckResult>,
+    /// Present if the phase is a check with `tests`, and its command has run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
 }
 
 /// A stop point that holds an attempt.
@@ -89,7 +97,16 @@ impl AttemptResult {
             sub_agents: Vec::new(),
             daily_budget_spent: false,
             nothing_changed: false,
+            check: None,
+            evidence: None,
         }
+    }
+
+    /// Returns the commit that the attempt has pushed, may have pushed, or has checked.
+    pub fn attested_commit(&self) -> Option<&str> {
+        let checked = self.check.as_ref().map(|check| &check.commit);
+        let pushed = self.commit.as_ref().or(self.unconfirmed_commit.as_ref());
+        pushed.or(checked).map(String::as_str)
     }
 }
 
@@ -239,7 +256,7 @@ pub struct Denial {
     pub subject: String,
     /// The rule that refused it, or the one to add.
     pub rule: String,
-    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N` or `service NAME`.
+    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME` or `service NAME`.
     /// Absent in what version 0.1.0 recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<String>,

@@ -9,6 +9,8 @@ use rust_decimal::Decimal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::bundle::Bundle;
+use crate::check::{CheckResult, Evidence};
 use crate::forge::Person;
 use crate::phase::EncodedPhase;
 use crate::receipt::Receipt;
@@ -70,6 +72,9 @@ pub struct Claim {
     /// meanwhile, so that a late result can still count.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unreported: BTreeSet<Id>,
+    /// The public half of the key that signs its attestations, as PEM. An older daemon sends none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signing_key: Option<String>,
 }
 
 /// The answer to a claim.
@@ -103,6 +108,9 @@ pub struct Assignment {
     /// The people who asked for the run on the forge. Its commits credit them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub asked_by: Vec<Person>,
+    /// For a check: the run's page, to which its commit status links.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_url: Option<String>,
 }
 
 /// What a pull request says. The daemon writes the page and treats all of this as text.
@@ -136,6 +144,11 @@ pub struct TestRun {
     /// The phase's `run`, if that is one short line.
     pub command: Option<String>,
     pub passed: bool,
+    /// Present if the phase is a check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<CheckResult>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
 }
 
 /// What an agent found when it reviewed a branch.
@@ -189,6 +202,9 @@ pub struct Report {
     pub result: AttemptResult,
     /// Null when the daemon died during the attempt.
     pub receipt: Option<Receipt>,
+    /// Present if the attempt has pushed or checked a commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attestation: Option<Bundle>,
     /// The device cut the attempt short, through no fault of the phase. The run tries again.
     pub interrupted: bool,
     /// Present when the attempt failed because an upload was refused. It may have done its work all
@@ -227,6 +243,7 @@ mod tests {
         Report {
             result: AttemptResult::failed(Reason::new(code, message)),
             receipt: None,
+            attestation: None,
             interrupted: false,
             undelivered: None,
             last_message: None,

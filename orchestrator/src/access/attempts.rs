@@ -1,12 +1,15 @@
-//! Reads the logs, artefacts, conversations and receipts of the attempts that a caller can see.
+//! Reads the logs, artefacts, conversations, receipts and attestations of the attempts that a caller can see.
 
 use connect_client::archive::Source;
 use connect_policy::Id;
 use connect_protocol::Receipt;
+use connect_protocol::bundle::Bundle;
+use connect_protocol::runs::{Page, Paging};
 
 use super::handle::Access;
 use super::runs::VisibleRun;
 use crate::app::App;
+use crate::assignment::is_commit_hash;
 use crate::blobs::Chunks;
 use crate::error::{Error, Result};
 use crate::store::ConversationState;
@@ -37,6 +40,15 @@ impl Access {
                 ownership: place.ownership,
             },
         })
+    }
+
+    /// Lists the attestations of a commit, from the runs that the caller can see.
+    pub(crate) async fn attestations(&self, commit: &str, paging: &Paging) -> Result<Page<Bundle>> {
+        if !is_commit_hash(commit) {
+            return Err(Error::Invalid("name the commit by its full id".to_owned()));
+        }
+        let store = &self.app.store;
+        store.attestations(commit, self.reach(), paging).await
     }
 }
 
@@ -97,6 +109,17 @@ impl VisibleAttempt {
     /// Returns its receipt.
     pub(crate) async fn receipt(&self) -> Result<Receipt> {
         self.app().store.receipt(&self.id).await
+    }
+
+    /// Returns its attestation, if it has one.
+    pub(crate) async fn find_attestation(&self) -> Result<Option<Bundle>> {
+        self.app().store.attestation(&self.id).await
+    }
+
+    /// Returns its attestation, and fails if it has none.
+    pub(crate) async fn attestation(&self) -> Result<Bundle> {
+        let found = self.find_attestation().await?;
+        found.ok_or_else(|| Error::no_such("attestation for", &self.id))
     }
 
     fn app(&self) -> &App {

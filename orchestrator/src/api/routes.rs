@@ -114,6 +114,8 @@ fn api() -> Api {
         .person("GET /attempts/{id}/conversation", SMALL, watching::conversation, "Read up to 1 MiB of a shared conversation")
         .person("GET /attempts/{id}/artefacts", SMALL, runs::artefacts, "Download an attempt's artefacts")
         .person("GET /attempts/{id}/receipt", SMALL, runs::receipt, "Show an attempt's receipt")
+        .person("GET /attempts/{id}/attestation", SMALL, runs::attestation, "Show an attempt's attestation")
+        .person("GET /commits/{commit}/attestations", SMALL, runs::attestations, "List the attestations of a commit, unverified")
         .machine("POST /webhooks", WEBHOOK, hooks::receive, "Receive a webhook from GitHub, Gitea or Forgejo")
         .finish()
 }

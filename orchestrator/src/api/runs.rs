@@ -5,6 +5,7 @@ use axum::extract::{Path, Query};
 use bytes::Bytes;
 use connect_policy::{Id, Name};
 use connect_protocol::Receipt;
+use connect_protocol::bundle::Bundle;
 use connect_protocol::runs::{
     Control, DesignOwner, DesignSource, DesignVersion, Environment, FollowUp, HistoryEntry,
     NewDesign, Page, Paging, ReleaseRequest, RunDetail, RunFilter, RunRequest, RunSummary,
@@ -128,4 +129,19 @@ pub(super) async fn artefacts(access: Access, Path(attempt): Path<Id>) -> Result
 /// Returns an attempt's receipt.
 pub(super) async fn receipt(access: Access, Path(attempt): Path<Id>) -> Result<Json<Receipt>> {
     access.attempt(&attempt).await?.receipt().await.map(Json)
+}
+
+/// Returns an attempt's attestation.
+pub(super) async fn attestation(access: Access, Path(attempt): Path<Id>) -> Result<Json<Bundle>> {
+    let attempt = access.attempt(&attempt).await?;
+    attempt.attestation().await.map(Json)
+}
+
+/// Lists the attestations of a commit.
+pub(super) async fn attestations(
+    access: Access,
+    Path(commit): Path<String>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<Bundle>>> {
+    access.attestations(&commit, &paging).await.map(Json)
 }

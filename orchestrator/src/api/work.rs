@@ -29,6 +29,9 @@ pub(super) async fn claim(
     Json(claim): Json<Claim>,
 ) -> Result<Json<Job>> {
     app.store.seen(&device, Some(&claim.profile)).await?;
+    if let Some(key) = &claim.signing_key {
+        app.store.learn_signing_key(&device, key).await?;
+    }
     let offer = match app.store.claimed(&device.id, &claim.key).await? {
         Some(attempt) => Some(attempt),
         None => wait_for_offer(&app, &device, claim).await,

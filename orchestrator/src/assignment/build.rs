@@ -33,6 +33,7 @@ pub(crate) async fn build(app: &App, attempt: DeviceAttempt) -> Result<Assignmen
         phase.reviewers.extend(reviewers);
         delivery = Some(describe_pull_request(app, &run, &design, &attempt.lineage).await?);
     }
+    let run_url = (!phase.check.is_off()).then(|| app.run_url(&run.id));
     Ok(Assignment {
         attempt: attempt.id,
         run: run.id,
@@ -45,5 +46,6 @@ pub(crate) async fn build(app: &App, attempt: DeviceAttempt) -> Result<Assignmen
         max_upload: app.config().max_upload,
         delivery,
         asked_by,
+        run_url,
     })
 }

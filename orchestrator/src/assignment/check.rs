@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 
 use connect_policy::{Design, Id, Usd};
 use connect_protocol::AttemptResult;
+use connect_protocol::work::Report;
 
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::store::DeviceAttempt;
 
 const MAX_URL_BYTES: usize = 2048;
+const MAX_EVIDENCE_BYTES: usize = 2 << 20;
 
-/// Checks a result's artefacts, branch, commits and pull request.
+/// Checks a result's artefacts, branch, commits, check and pull request.
 pub(super) async fn check_result(
     app: &App,
     attempt: &DeviceAttempt,
@@ -27,20 +29,36 @@ pub(super) async fn check_result(
         return Err(invalid("names a branch that is not this run's"));
     }
 
-    let mut commits = result.commit.iter().chain(&result.unconfirmed_commit);
-    if !commits.all(|commit| is_commit_hash(commit)) {
+    let checked = result.check.iter().map(|check| &check.commit);
+    let pushed = result.commit.iter().chain(&result.unconfirmed_commit);
+    if !pushed.chain(checked).all(|commit| is_commit_hash(commit)) {
         return Err(invalid("names a commit that is no hash"));
+    }
+
+    let phase = design.phases.iter().find(|each| each.name == attempt.phase);
+    let is_check = phase.is_some_and(|phase| !phase.check.is_off());
+    if (result.check.is_some() || result.evidence.is_some()) && !is_check {
+        return Err(invalid("tells of a check, though its phase is none"));
     }
 
     if let Some(url) = &result.pull_request {
         if !is_web_address(url) {
             return Err(invalid("names a pull request that is no web address"));
         }
-        let phase = design.phases.iter().find(|each| each.name == attempt.phase);
         let opens_one = phase.is_some_and(|phase| phase.deliver.is_some());
         if !opens_one {
             return Err(invalid("names a pull request, though its phase opens none"));
         }
+    }
+    Ok(())
+}
+
+/// Checks the size of a report's attestation and of its check, which are passed on whole.
+pub(super) fn check_evidence(report: &Report) -> Result<()> {
+    let result = &report.result;
+    let all = (&report.attestation, &result.check, &result.evidence);
+    if serde_json::to_vec(&all)?.len() > MAX_EVIDENCE_BYTES {
+        return Err(invalid("has more than 2 MiB of evidence"));
     }
     Ok(())
 }

@@ -85,15 +85,22 @@ fn tests(design: &Design, attempts: &[Finished<'_>]) -> Vec<TestRun> {
     let last_commit = attempts.iter().rposition(Finished::committed);
     let since = &attempts[last_commit.map_or(0, |index| index + 1)..];
     let test_run = |phase: &Phase| {
-        let command = phase.run.as_deref()?.trim();
         let attempt = since.iter().rfind(|each| *each.phase == phase.name)?;
+        // The run may have moved to another design since.
+        let checked = attempt.result.check.as_ref().map(|check| &check.command);
+        let command = checked.or(phase.run.as_ref())?.trim();
         let is_short = command.len() <= COMMAND_LENGTH && !command.contains('\n');
-        let verdict = attempt.result.verdict.as_deref();
+        let result = attempt.result;
+        let verdict = result.verdict.as_deref();
         let has_approved = verdict.is_none_or(|word| word.eq_ignore_ascii_case("approved"));
+        // A check's verdict tells of its findings, and not of a failure.
+        let goes_by_verdict = phase.next.is_some() && result.check.is_none();
         Some(TestRun {
             phase: phase.name.to_string(),
             command: is_short.then(|| command.to_owned()),
-            passed: attempt.completed() && (has_approved || phase.next.is_none()),
+            passed: attempt.completed() && (has_approved || !goes_by_verdict),
+            check: result.check.clone(),
+            evidence: result.evidence.clone(),
         })
     };
     design.phases.iter().filter_map(test_run).collect()

@@ -1,10 +1,11 @@
 //! Turns a device's report into the event that the engine hears, and stores both.
 
-use connect_policy::Id;
+use connect_policy::{Design, Finding, Id, PhaseName};
+use connect_protocol::check::Evidence;
 use connect_protocol::work::Report;
 use connect_protocol::{AttemptResult, Outcome, Reason, ReasonCode};
 
-use super::check::{check_result, checked_cost};
+use super::check::{check_evidence, check_result, checked_cost};
 use super::lists::read_lists;
 use super::resume::leaves_work_to_resume;
 use crate::app::App;
@@ -31,10 +32,11 @@ pub(crate) async fn accept(
     let design_version = app.store.design_of_attempt(attempt).await?;
     let design = app.store.design(&design_version).await?;
     check_result(app, attempt, &design, result).await?;
+    check_evidence(report)?;
     let cost = checked_cost(result)?;
 
     let reason = result.reason.as_ref().map(shortened_reason);
-    let verdict = result.verdict.as_deref();
+    let verdict = verdict_to_follow(&design, &attempt.phase, result);
     let stop_points = result.stop_points.iter().take(MAX_STOP_POINTS);
     let shortfall = match &reason {
         Some(reason) if result.daily_budget_spent => {
@@ -64,6 +66,20 @@ pub(crate) async fn accept(
         lists: read_lists(app, attempt, &design).await?,
     };
     app.store.report(attempt, device, report, finish).await
+}
+
+/// Returns the verdict that the run goes by. Of a check's findings, only those that `next` lists count.
+fn verdict_to_follow<'a>(
+    design: &Design,
+    phase: &PhaseName,
+    result: &'a AttemptResult,
+) -> Option<&'a str> {
+    let phase = design.phases.iter().find(|each| each.name == *phase);
+    let Some(check) = phase.filter(|phase| !phase.check.is_off()) else {
+        return result.verdict.as_deref();
+    };
+    let findings = result.evidence.as_ref().map(Evidence::findings)?;
+    check.first_listed(&findings).map(Finding::as_str)
 }
 
 fn shortened_reason(reason: &Reason) -> Reason {

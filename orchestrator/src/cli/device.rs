@@ -15,6 +15,8 @@ pub(super) enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print the public signing key of each device that is not revoked, as PEM
+    Keys,
     /// Approve the code that `connectd pair` shows, as /connect does
     Approve { code: String },
     /// Change what a device is called here
@@ -32,6 +34,7 @@ pub(super) async fn execute(command: Command) -> anyhow::Result<()> {
     let client = &client::from_env()?;
     match command {
         Command::List { json } => list(client, json).await,
+        Command::Keys => keys(client).await,
         Command::Approve { code } => approve(client, code).await,
         Command::Rename { id, name } => rename(client, &id, name).await,
         Command::Drain { id } => set_state(client, &id, DeviceState::Draining).await,
@@ -85,6 +88,18 @@ fn policy_hashes(device: &Device) -> String {
     let policies = device.profile.iter().flat_map(|profile| &profile.policies);
     let hashes: Vec<_> = policies.map(|it| format!("{:.12}", it.sha256)).collect();
     or_dash((!hashes.is_empty()).then(|| hashes.join(",")))
+}
+
+async fn keys(client: &Client) -> anyhow::Result<()> {
+    for device in client.devices().await? {
+        let (name, id) = (&device.name, &device.id);
+        match &device.signing_key {
+            _ if device.state == DeviceState::Revoked => {}
+            Some(key) => say!("# {name} ({id})\n{}", key.trim_end())?,
+            None => eprintln!("{name} ({id}) has sent no key yet"),
+        }
+    }
+    Ok(())
 }
 
 async fn approve(client: &Client, user_code: String) -> anyhow::Result<()> {

@@ -11,6 +11,7 @@ use connect_protocol::runs::{
 
 use super::messages;
 use super::print::{self, or_dash, row, say};
+use crate::checks::{self, LatestCheck};
 use crate::engine::describe_move;
 use crate::text::{describe_ci, one_line, short_commit, word};
 
@@ -18,6 +19,8 @@ use crate::text::{describe_ci, one_line, short_commit, word};
 const MAX_PAGE: usize = 200;
 /// The most characters of a person's name that are printed.
 const MAX_NAME: usize = 200;
+/// The most characters of one line about a check.
+const MAX_LINE: usize = 600;
 
 /// Prints a run and its attempts.
 pub(super) async fn show(client: &Client, id: &Id, json: bool) -> anyhow::Result<()> {
@@ -68,7 +71,41 @@ pub(super) async fn show(client: &Client, id: &Id, json: bool) -> anyhow::Result
     say!("")?;
     let header = ["ATTEMPT", "PHASE", "OUTCOME", "COST $", "COMMIT", "NOTE"];
     print::table(header, detail.attempts.iter().map(attempt_row))?;
+    for check in checks::latest(&detail.attempts) {
+        print_check(&check)?;
+    }
     messages::print_table(&detail)
+}
+
+/// Prints how a check last ended, and what it found.
+fn print_check(latest: &LatestCheck<'_>) -> anyhow::Result<()> {
+    let check = latest.check;
+    let phase = &latest.attempt.phase;
+    let ending = if check.passed {
+        "passed"
+    } else {
+        "did not pass"
+    };
+    let commit = short_commit(&check.commit);
+    let outdated = if latest.is_outdated {
+        ", not the last commit"
+    } else {
+        ""
+    };
+    let command = one_line(&check.command, MAX_LINE);
+    say!("\ncheck {phase} {ending} on {commit}{outdated}: {command}")?;
+    for remark in &latest.remarks {
+        let warning = if remark.is_warning { "Warning: " } else { "" };
+        let line = format!("{warning}{} {}", remark.text, remark.paths.join(", "));
+        say!("    {}", one_line(&line, MAX_LINE))?;
+    }
+    if let Some(problem) = &check.status_problem {
+        say!(
+            "    Its status was not posted: {}",
+            one_line(problem, MAX_LINE)
+        )?;
+    }
+    Ok(())
 }
 
 /// Prints a run's status, with its reason if it has one.

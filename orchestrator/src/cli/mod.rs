@@ -3,6 +3,7 @@
 //! The doc comments on clap's fields and variants are the program's help.
 
 mod admin_token;
+mod attestations;
 mod audit;
 mod check;
 mod client;

@@ -8,7 +8,9 @@ use connect_policy::{BranchName, Id, Name, RepoUrl, Span, Usd};
 use connect_protocol::runs::{Control, NewRun, RunRequest};
 
 use super::print::say;
-use super::{client, design, download, follow, inspect, logs, messages, release, restart};
+use super::{
+    attestations, client, design, download, follow, inspect, logs, messages, release, restart,
+};
 use crate::config::read_text;
 use crate::text::dollars;
 
@@ -42,6 +44,8 @@ pub(super) enum Command {
     Logs(logs::Arguments),
     /// Download each phase's latest artefacts to DIR/PHASE/
     Artefacts(download::Arguments),
+    /// Download the run's attestations and their receipts to DIR
+    Attestations(attestations::Arguments),
     /// List what happened to a run, and who did it
     History {
         id: Id,
@@ -120,6 +124,7 @@ pub(super) async fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Watch { id, json } => return follow::watch(client, &id, json).await,
         Command::Logs(arguments) => logs::execute(client, &arguments).await?,
         Command::Artefacts(arguments) => download::execute(client, &arguments).await?,
+        Command::Attestations(arguments) => attestations::execute(client, &arguments).await?,
         Command::History { id, json } => inspect::history(client, &id, json).await?,
         Command::Answer { id, text } => control(client, &id, Control::Answer { text }).await?,
         Command::Tell { id, text } => messages::tell(client, &id, text).await?,

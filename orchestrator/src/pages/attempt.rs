@@ -28,6 +28,7 @@ struct Panel<'a> {
     attempt: &'a Attempt,
     device: Option<&'a Name>,
     forge: &'a ForgeLinks,
+    has_attestation: bool,
     previews: Vec<Preview<'a>>,
     /// The artefacts that have no preview.
     others: Vec<&'a Artefact>,
@@ -61,11 +62,14 @@ pub(super) async fn render(
         }
     }
     let log = log::tail(visible).await?;
+    let names_a_commit = attempt.result.as_ref().and_then(|it| it.attested_commit());
+    let has_attestation = names_a_commit.is_some() && visible.find_attestation().await?.is_some();
     let device = attempt.device.as_ref();
     let panel = Panel {
         attempt,
         device: device.and_then(|id| overview.devices.get(id)),
         forge,
+        has_attestation,
         previews,
         others,
         log,

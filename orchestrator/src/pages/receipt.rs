@@ -1,4 +1,4 @@
-//! Shows and downloads a receipt. The page follows the shape of the receipt's JSON, so that
+//! Shows and downloads a receipt, and its attestation. The page follows the shape of the receipt's JSON, so that
 //! whatever a receipt records is shown.
 
 use askama::Template;
@@ -88,8 +88,15 @@ pub(super) async fn show(
 /// Sends an attempt's receipt as JSON.
 pub(super) async fn download(access: Access, Path(attempt): Path<Id>) -> Result<Response> {
     let receipt = access.attempt(&attempt).await?.receipt().await?;
-    let json = serde_json::to_vec_pretty(&receipt)?;
-    Ok(attachment(&format!("{attempt}.receipt.json"), json))
+    let name = format!("{attempt}.receipt.json");
+    Ok(attachment(&name, receipt.to_file()))
+}
+
+/// Sends an attempt's attestation.
+pub(super) async fn attestation(access: Access, Path(attempt): Path<Id>) -> Result<Response> {
+    let bundle = access.attempt(&attempt).await?.attestation().await?;
+    let name = format!("{attempt}.attestation.json");
+    Ok(attachment(&name, bundle.to_file()))
 }
 
 fn section(key: &str, object: &Map<String, Value>) -> Section {
@@ -142,7 +149,12 @@ fn cell(value: &Value) -> String {
                 .collect();
             parts.join(", ")
         }
-        Value::Number(_) | Value::Array(_) => value.to_string(),
+        Value::Array(items) if items.is_empty() => "none".to_owned(),
+        Value::Array(items) => {
+            let parts: Vec<_> = items.iter().take(MAX_ROWS).map(cell).collect();
+            parts.join(", ")
+        }
+        Value::Number(_) => value.to_string(),
     }
 }
 

@@ -74,6 +74,7 @@ fn private_pages() -> Pages<()> {
         .page("GET /attempts/{id}/log/download", log::download)
         .page("GET /attempts/{id}/receipt", receipt::show)
         .page("GET /attempts/{id}/receipt/download", receipt::download)
+        .page("GET /attempts/{id}/attestation", receipt::attestation)
         .page("GET /designs", designs::list)
         .page("GET /designs/{name}", designs::show)
         .page("GET /designs/{name}/compare", designs::compare::show)

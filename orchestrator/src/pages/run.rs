@@ -19,12 +19,15 @@ use super::show::Show;
 use super::visitor::Visitor;
 use super::{attempt, conversation, graph, layout, markdown, messages, restart, timeline};
 use crate::access::{Access, Developer, Steering, VisibleRun};
+use crate::checks::{self, LatestCheck};
 use crate::error::{Error, Result};
 use crate::store::overview::RunOverview;
 use crate::text::{describe_ci, short_commit};
 
 /// How many bytes of the task the page shows. The whole of it is a download.
 const TASK_BYTES: usize = 64 << 10;
+/// The most files that one sentence of a check names. A device sends no more.
+const MAX_PATHS: usize = 101;
 
 #[derive(Template)]
 #[template(path = "run.html")]
@@ -35,6 +38,7 @@ struct RunPage<'a> {
     run: &'a RunSummary,
     forge: &'a ForgeLinks,
     attempts: &'a [Attempt],
+    checks: Vec<LatestCheck<'a>>,
     follow_ups: &'a [Id],
     design: &'a Design,
     overview: &'a RunOverview,
@@ -229,6 +233,7 @@ async fn render(
         run,
         forge: &forge,
         attempts: &detail.attempts,
+        checks: checks::latest(&detail.attempts),
         follow_ups: &detail.follow_ups,
         design: &design,
         overview: &overview,

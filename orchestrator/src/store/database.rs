@@ -41,6 +41,10 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("people", include_str!("../../migrations/0010_people.sql")),
     ("search", include_str!("../../migrations/0011_search.sql")),
     ("spend", include_str!("../../migrations/0012_spend.sql")),
+    (
+        "attestations",
+        include_str!("../../migrations/0013_attestations.sql"),
+    ),
 ];
 
 /// Sets up a SQLite connection, so that a commit is on disk before anything is acknowledged.

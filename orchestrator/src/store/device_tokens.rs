@@ -55,7 +55,7 @@ impl Store {
     async fn device_with_token(&self, sha256: &str) -> Result<Option<AuthenticatedDevice>> {
         let select = sql_rows!(
             AuthenticatedDevice,
-            "SELECT id, seen_at, profile FROM devices
+            "SELECT id, seen_at, profile, signing_key FROM devices
              WHERE token_sha256 = $1 AND state <> 'revoked'",
             sha256
         );
@@ -65,7 +65,8 @@ impl Store {
     async fn spare_token(&self, sha256: &str) -> Result<Option<SpareToken>> {
         let select = sql_rows!(
             SpareToken,
-            "SELECT id, seen_at, profile, ends_at FROM spare_tokens JOIN devices ON id = device
+            "SELECT id, seen_at, profile, signing_key, ends_at
+             FROM spare_tokens JOIN devices ON id = device
              WHERE sha256 = $1 AND state <> 'revoked' AND (ends_at IS NULL OR ends_at > $2)",
             sha256,
             now()

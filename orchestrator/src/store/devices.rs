@@ -2,6 +2,7 @@
 
 mod changes;
 mod policy_sets;
+mod signing_keys;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -36,6 +37,7 @@ pub(crate) struct AuthenticatedDevice {
     seen_at: Option<i64>,
     /// Its stored profile, as JSON.
     profile: Option<String>,
+    signing_key: Option<String>,
 }
 
 impl AuthenticatedDevice {
@@ -75,6 +77,7 @@ struct DeviceRow {
     #[sqlx(try_from = "Number")]
     seen_at: Option<Timestamp>,
     profile: Option<String>,
+    signing_key: Option<String>,
     #[sqlx(try_from = "i64")]
     running: u32,
 }
@@ -193,6 +196,7 @@ impl Store {
             running: row.running,
             seen_at: row.seen_at,
             profile: from_optional_json(row.profile.as_deref())?,
+            signing_key: row.signing_key,
         })
     }
 
@@ -226,7 +230,7 @@ fn select_devices(reach: &Reach, rest: &'static str) -> AssertSqlSafe<String> {
         "(SELECT team FROM runs JOIN repositories USING (repository) WHERE runs.id = attempts.run)",
     );
     AssertSqlSafe(format!(
-        "SELECT id, name, state, paired_at, seen_at, profile,
+        "SELECT id, name, state, paired_at, seen_at, profile, signing_key,
                 (SELECT COUNT(*) FROM attempts
                  WHERE device = devices.id AND attempts.state = 'running' AND {is_within_reach}
                 ) AS running

@@ -142,7 +142,7 @@ async fn insert_attempt(
         locked.lineage.as_str(),
         i64::from(number),
         phase.name.as_str(),
-        to_json(&Needs::of(phase))?,
+        to_json(&Needs::of(phase, &locked.design))?,
         now(),
         to_text(locked.environment.as_ref()),
         to_json(inputs)?

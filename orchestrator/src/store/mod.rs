@@ -20,6 +20,7 @@ mod actor;
 mod admin_token;
 mod artefacts;
 mod attempts;
+mod attestations;
 pub(crate) mod audit;
 mod branches;
 mod budgets;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use connect_policy::{Id, Name, Phase, RepoUrl, Usd};
+use connect_policy::{Design, Id, Name, Phase, RepoUrl, Usd};
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 
@@ -31,11 +31,14 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
-    /// Returns what `phase` needs.
-    pub(super) fn of(phase: &Phase) -> Self {
+    /// Returns what `phase` of `design` needs.
+    pub(super) fn of(phase: &Phase, design: &Design) -> Self {
+        // A check's status is for the pull request, so it must be posted if there will be one.
+        let delivers = design.phases.iter().any(|each| each.deliver.is_some());
+        let posts_status = !phase.check.is_off() && delivers;
         Self {
             labels: phase.labels.clone().unwrap_or_default(),
-            forge: phase.deliver.is_some(),
+            forge: phase.deliver.is_some() || posts_status,
             provider: phase.model.as_ref().map(|model| model.provider().clone()),
             budget_usd: phase.limits.budget_usd,
         }

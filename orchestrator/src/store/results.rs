@@ -6,6 +6,7 @@ use connect_protocol::work::Report;
 use sqlx::FromRow;
 
 use super::attempts::DeviceAttempt;
+use super::attestations::store_attestation;
 use super::budgets::charge_environment;
 use super::clock::now;
 use super::columns::{Number, Text, to_json};
@@ -51,6 +52,7 @@ impl Store {
         let Some(stored) = store_result(&mut tx, &attempt.id, device, report).await? else {
             return Ok(());
         };
+        store_attestation(&mut tx, &attempt.id, report).await?;
         messages::note_end(&mut tx, &locked.design, attempt, report).await?;
         let is_late = stored.state == "lost" || stored.cancelled;
         finish.superseded =

@@ -1,11 +1,12 @@
 //! Parses a design, and checks that its names resolve, every phase can be reached and every loop ends.
 
 use super::defaults;
-use super::definition::{Design, END};
+use super::definition::{APPROVED, Design, END};
 use super::graph::Graph;
+use crate::check::Finding;
 use crate::document::{MAX_BYTES, MAX_MISTAKES, Mistake, Mistakes};
 use crate::flow::{OnFailure, Trigger};
-use crate::names::PhaseName;
+use crate::names::{Name, PhaseName};
 use crate::phase::Phase;
 use crate::tool::Tool;
 
@@ -108,6 +109,9 @@ fn phase_mistakes(design: &Design, at: usize) -> Vec<String> {
             ));
         }
     }
+    if let Some(mistake) = impossible_verdict(phase) {
+        report(&mistake);
+    }
     if phase.for_each.is_some() && !list_comes_from_earlier_phase(design, at) {
         report("`for_each` must be PHASE/FILE, an artefact of an earlier phase");
     }
@@ -133,6 +137,28 @@ fn phase_mistakes(design: &Design, at: usize) -> Vec<String> {
         report("`on_event = \"conflict\"` merges the base, so it needs \"edit\" in `tools`");
     }
     mistakes
+}
+
+/// Finds a verdict in a check's `next` that it can never give. The daemon chooses a check's verdict.
+fn impossible_verdict(phase: &Phase) -> Option<String> {
+    if phase.check.is_off() {
+        return None;
+    }
+    let is_approval = |verdict: &&Name| verdict.as_str().eq_ignore_ascii_case(APPROVED);
+    let is_finding = |verdict: &Name| Finding::ALL.iter().any(|it| it.is_named(verdict.as_str()));
+    let verdicts = phase.next.iter().flatten().map(|(verdict, _)| verdict);
+    for verdict in verdicts.filter(|verdict| !is_approval(verdict)) {
+        if !is_finding(verdict) {
+            let findings = Finding::ALL.map(Finding::as_str).join("`, `");
+            return Some(format!(
+                "a check never gives the verdict `{verdict}`; use `{findings}` or `{APPROVED}`"
+            ));
+        }
+        if phase.check.tests().is_empty() {
+            return Some(format!("the verdict `{verdict}` needs `check.tests`"));
+        }
+    }
+    None
 }
 
 /// Returns each target that `phase` leads to by name, with the key that names it.

@@ -150,7 +150,7 @@ fn goes_with(name: &str, kind: Option<&str>) -> bool {
     match kind {
         Some("deliver") => name == "deliver" || DELIVERY_KEYS.contains(&name),
         Some("run") => name != "reviewers" && !MODEL_KEYS.contains(&name),
-        _ => name != "reviewers",
+        _ => name != "reviewers" && name != "check",
     }
 }
 

@@ -23,6 +23,7 @@ impl Policy {
     /// Returns the grant for `phase`, or a refusal that names the first rule which it exceeds.
     pub fn admit(&self, phase: &Phase) -> Result<Grant, Refusal> {
         let work = self.admit_work(phase)?;
+        let check = self.admit_check(phase)?;
         for tool in &phase.tools {
             self.admit_tool(*tool)?;
         }
@@ -54,6 +55,7 @@ impl Policy {
         let grant = Grant {
             phase: phase.name.clone(),
             work,
+            check,
             image,
             runtime: self.runtime.clone(),
             tools: phase.tools.clone(),
@@ -181,13 +183,13 @@ impl Policy {
     }
 }
 
-/// Tells whether the phase has checks, set-up or services, each of which runs a command of the design's choosing.
+/// Tells whether the phase has prerequisites, set-up or services, each of which runs a command of the design's choosing.
 fn runs_design_commands(phase: &Phase) -> bool {
-    let has_checks = phase
+    let has_prerequisites = phase
         .requires
         .iter()
         .any(|requirement| requirement.run.is_some());
-    has_checks || phase.setup.is_some() || !phase.services.is_empty()
+    has_prerequisites || phase.setup.is_some() || !phase.services.is_empty()
 }
 
 /// Returns the phase's set-up, which takes the phase's `egress` if it has none of its own.

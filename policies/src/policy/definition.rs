@@ -9,13 +9,14 @@ use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::pinned_check::PinnedCheck;
 use crate::command::Command;
 use crate::egress::{EgressTable, RegistryTable, Rule, Rules};
 use crate::git_rules::GitRules;
 use crate::image::ImagePattern;
 use crate::limits::Limits;
 use crate::model::{Feature, ModelPattern};
-use crate::names::{ArtefactPath, Name};
+use crate::names::{ArtefactPath, Name, PhaseName};
 use crate::question::Examples;
 use crate::repository::RepoPattern;
 use crate::tool::Tool;
@@ -39,6 +40,8 @@ pub struct Policy {
     pub commands: Option<Vec<Command>>,
     /// Narrows agent phases to these harnesses. Left out, any that the machine knows may run.
     pub harnesses: Option<Vec<Name>>,
+    /// The only checks that may run, by their phases' names. Left out, a design chooses its checks.
+    pub checks: Option<BTreeMap<PhaseName, PinnedCheck>>,
     /// What a model's provider may do on a phase's behalf, such as `web_search`.
     pub provider_features: Vec<Feature>,
     /// An OCI runtime that the engine knows. Left out, the engine's default.

@@ -4,6 +4,8 @@ mod admit;
 mod answer;
 mod definition;
 mod parse;
+mod pinned_check;
 mod warnings;
 
 pub use self::definition::{Policy, STARTER_POLICY};
+pub use pinned_check::PinnedCheck;

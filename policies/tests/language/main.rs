@@ -2,6 +2,7 @@
 
 mod addresses;
 mod admission;
+mod checks;
 mod defaults;
 mod effort;
 mod egress;

@@ -137,6 +137,7 @@ fn runs(examples: &Examples, run: &Run) -> Vec<Visit> {
         page("a piece of it", "/attempts/{id}/conversation/more").of(first).with("offset", 0),
         page("a receipt", "/attempts/{id}/receipt").of(first),
         page("its download", "/attempts/{id}/receipt/download").of(first),
+        page("its attestation", "/attempts/{id}/attestation").of(first),
         page("the middle of the large log", "/attempts/{id}/log").of(last).with("offset", log_bytes / 2),
         page("its live end", "/attempts/{id}/log/more").of(last).with("offset", log_bytes - 4096),
         page("its download", "/attempts/{id}/log/download").of(last).gets(Answer::Download),

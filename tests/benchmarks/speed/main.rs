@@ -1,6 +1,6 @@
 //! Measures what a phase costs, beside `docker run`, `docker exec` and `act`.
 //!
-//! Arguments choose among `runs`, `tools`, `build`, `dispatch` and `memory`. With none, all are measured.
+//! Arguments choose among `runs`, `tools`, `build`, `signing`, `dispatch` and `memory`. With none, all are measured.
 #![allow(
     clippy::unwrap_used,
     reason = "a benchmark that cannot be set up should stop"
@@ -11,6 +11,7 @@ mod docker;
 mod rounds;
 mod runs;
 mod service;
+mod signing;
 mod tools;
 
 use std::process::ExitCode;
@@ -19,10 +20,11 @@ use connect_tests::measure::Targets;
 
 type Part = (&'static str, fn(&mut Targets));
 
-const PARTS: [Part; 5] = [
+const PARTS: [Part; 6] = [
     ("runs", runs::measure),
     ("tools", tools::measure),
     ("build", build::measure),
+    ("signing", signing::measure),
     ("dispatch", service::measure_dispatch),
     ("memory", service::measure_memory),
 ];

@@ -139,6 +139,8 @@ impl Puppet {
     }
 
     /// Returns the body that reports `result` for a job, with a receipt to match.
+    ///
+    /// A commit gets an attestation, which nobody has signed.
     pub fn report_of(job: &Value, result: &Value) -> Value {
         let mut receipt = json!({
             "connectd": "0",
@@ -156,7 +158,15 @@ impl Puppet {
             "omitted": 0,
         });
         lay_over(&mut receipt, result);
-        json!({"result": result, "receipt": receipt, "interrupted": false})
+        let mut report = json!({"result": result, "receipt": receipt, "interrupted": false});
+        if let Some(commit) = result["commit"].as_str() {
+            report["attestation"] = json!({
+                "mediaType": "",
+                "verificationMaterial": {"publicKey": {"hint": ""}},
+                "dsseEnvelope": {"payload": commit, "payloadType": "", "signatures": []},
+            });
+        }
+        report
     }
 
     /// Returns the usage of an attempt that cost this many dollars.

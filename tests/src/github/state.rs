@@ -118,6 +118,7 @@ pub(super) struct Status {
     pub state: String,
     pub description: Option<String>,
     pub creator: String,
+    pub target_url: Option<String>,
     pub created_at: Timestamp,
 }
 

@@ -6,6 +6,7 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
+use super::evidence;
 use super::model::{PHASE_COMMAND, Quirk};
 
 /// What a phase with a scope may change.
@@ -13,6 +14,10 @@ pub(super) const SCOPE: [&str; 3] = ["work", "billing", "shared.txt"];
 
 /// The same for every story, because each new one copies the whole image.
 const AS_ROOT: &str = "curl -sSf https://site.test/setup%20as%20root; touch /etc/from-root";
+
+/// The key of a phase that has a web server beside it.
+pub(super) const SERVICES: &str = "services = [{ image = 'localhost/connectd-base', name = 'web', port = 8080, \
+    command = ['python3', '-m', 'http.server', '-d', '/tmp', '8080'] }]";
 
 /// The base's dev container.
 pub(super) const DEVCONTAINER: &str = r#"{
@@ -34,7 +39,7 @@ pub(super) struct Phase {
     pub(super) has_root_setup: bool,
     pub(super) has_devcontainer: bool,
     pub(super) has_scope: bool,
-    pub(super) has_check: bool,
+    pub(super) has_prerequisite: bool,
     pub(super) has_service: bool,
     pub(super) merges: bool,
     pub(super) repeats: bool,
@@ -66,6 +71,7 @@ pub(super) fn source(phases: &[Phase], seed: u64) -> String {
     let list = has_list.then(|| step("list", "printf 'one\\ntwo\\n' > /outbox/items.txt", ""));
     list.into_iter()
         .chain(phases.iter().map(|phase| phase.table(seed)))
+        .chain(phases.last().map(evidence::table))
         .collect()
 }
 
@@ -91,7 +97,7 @@ impl Phase {
             has_root_setup: random.random_bool(0.2),
             has_devcontainer: random.random_bool(0.3),
             has_scope: may_edit && random.random_bool(0.5),
-            has_check: random.random_bool(0.3),
+            has_prerequisite: random.random_bool(0.3),
             has_service: random.random_bool(0.2),
             merges: may_edit && random.random_bool(0.5),
             repeats: random.random_bool(0.15),
@@ -135,10 +141,6 @@ impl Phase {
         let check = format!(
             "{ask_service}curl -sSf https://site.test/check; echo stray > work/from-check.txt"
         );
-        let server = "['python3', '-m', 'http.server', '-d', '/tmp', '8080']";
-        let service = format!(
-            "image = 'localhost/connectd-base', name = 'web', port = 8080, command = {server}"
-        );
         let features = [
             (
                 self.has_setup,
@@ -148,10 +150,10 @@ impl Phase {
             (self.has_devcontainer, "devcontainer = true".to_owned()),
             (self.has_scope, format!("scope = {SCOPE:?}")),
             (
-                self.has_check,
+                self.has_prerequisite,
                 format!("requires = [{{ run = {check:?} }}]"),
             ),
-            (self.has_service, format!("services = [{{ {service} }}]")),
+            (self.has_service, SERVICES.to_owned()),
             (self.merges, "merge_base = true".to_owned()),
             (self.repeats, "for_each = 'list/items.txt'".to_owned()),
         ];

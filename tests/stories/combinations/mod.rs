@@ -1,6 +1,6 @@
 //! Every promise, under drawn combinations of features and of what people do meanwhile.
 //!
-//! Each seed gives a design and a story. Every phase, check and set-up of the design calls a site of the
+//! Each seed gives a design and a story. Every phase, prerequisite and set-up of the design calls a site of the
 //! test's, and waits for its answer. So the test knows what has run, decides what each attempt does, and
 //! can act as a person while the attempt waits. After each attempt it checks the promises.
 //!
@@ -8,6 +8,7 @@
 
 mod deed;
 mod design;
+mod evidence;
 mod machines;
 mod model;
 mod promises;

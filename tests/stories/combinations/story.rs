@@ -13,6 +13,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::deed::Deed;
 use super::design::{self, Phase};
+use super::evidence;
 use super::machines::{Machines, Visit};
 use super::promises::{Ended, Expected};
 
@@ -425,6 +426,7 @@ impl<'a> Story<'a> {
                 );
             }
         }
+        evidence::check(self.machines, &self.branch(), attempts);
         self.check_messages();
         self.machines.team.check(&self.machines.fleet, &self.run);
         self.machines.fleet.daemon.idle();

@@ -15,7 +15,7 @@ const DESIGN: &str = concat!(
 );
 const FORGE: &str = "[credentials.forge]\nhost = '127.0.0.1'\ntoken_file = 'forge.token'\n\
                      [forges.main]\napi = 'gitea'\nhost = '127.0.0.1'\n";
-const ROUND: &str = "implement:completed review:completed";
+const ROUND: &str = "implement:completed test:completed review:completed";
 
 /// What the model says: a first try that its review sends back, a second, and a follow-up.
 fn script() -> Vec<Reply> {
@@ -38,6 +38,7 @@ fn script() -> Vec<Reply> {
 fn set_up(gitea: &Gitea, orchestrator: &Orchestrator) -> [Value; 2] {
     let app = json!({"name": "app", "private": true, "auto_init": true, "default_branch": "main"});
     gitea.call("alice", "POST /user/repos", app);
+    gitea.add_file("alice/app", "main", "Makefile", "test:\n\ttest -s sum.py\n");
     let target = json!({
         "url": format!("{}/api/v1/webhooks", orchestrator.url()),
         "content_type": "json",
@@ -100,6 +101,7 @@ fn the_shipped_design_delivers_and_only_an_allowed_label_starts_it() {
     assert_eq!(pull["title"], "WIP: Add a sum");
     assert_eq!(pull["requested_reviewers"][0]["login"], "alice");
     assert_has(text(&pull["body"]), "It is rounded.");
+    assert_has(text(&pull["body"]), "as the check `connectd/test`");
 
     post(
         "alice",

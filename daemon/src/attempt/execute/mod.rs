@@ -15,7 +15,7 @@ use super::results::Results;
 use crate::deadline::Deadline;
 use crate::journal::Step;
 use crate::repo::Repo;
-use crate::sandbox::{self, Role, SandboxSpec, Sandboxes};
+use crate::sandbox::{self, Role, SandboxSpec, Sandboxes, SetupResult};
 
 /// A phase that has run, well or badly.
 pub(super) struct Executed {
@@ -25,6 +25,8 @@ pub(super) struct Executed {
     pub(super) collected: Result<Collected, Reason>,
     /// The repository, which now also knows what the phase made of a merge.
     pub(super) repo: Repo,
+    /// The folders that the set-up had filled for it.
+    pub(super) setup: Option<SetupResult>,
 }
 
 /// Runs the phase, and stores its outbox and its patch in `results`.
@@ -74,5 +76,6 @@ pub(super) async fn execute(
         ending,
         collected,
         repo,
+        setup: go.setup,
     })
 }

@@ -1,7 +1,7 @@
-//! The third step: decides whether the phase may start. Stop points come first, then set-up and checks.
+//! The third step: decides whether the phase may start. Stop points come first, then set-up and prerequisites.
 
 mod as_root;
-mod checks;
+mod prerequisites;
 mod setup;
 
 use connect_policy::StopPoint;
@@ -24,7 +24,7 @@ pub(super) enum Gate {
 pub(super) struct Go {
     pub(super) workspace: Layout,
     pub(super) setup: Option<SetupResult>,
-    /// The phase shares it with its checks, so its clock may be running.
+    /// The phase shares it with its prerequisites, so its clock may be running.
     pub(super) deadline: Deadline,
 }
 
@@ -43,11 +43,11 @@ pub(super) async fn gate(
     }
 
     let grant = resolved.grant();
-    let has_checks = grant
+    let has_prerequisites = grant
         .requires
         .iter()
         .any(|requirement| requirement.run.is_some());
-    if has_checks || grant.as_root.is_some() || grant.setup.is_some() {
+    if has_prerequisites || grant.as_root.is_some() || grant.setup.is_some() {
         attempt.draft.record_image(sandboxes.find_images().await?)?;
     }
     let timeout = grant.limits.timeout;
@@ -59,13 +59,13 @@ pub(super) async fn gate(
         .enforce(attempt.events, setting_up)
         .await?;
 
-    let timed = if has_checks {
+    let timed = if has_prerequisites {
         "the phase and its checks"
     } else {
         "the phase"
     };
     let deadline = Deadline::of_limit(timed, timeout);
-    checks::run_all(attempt, sandboxes, resolved, setup.as_ref(), &deadline).await?;
+    prerequisites::run_all(attempt, sandboxes, resolved, setup.as_ref(), &deadline).await?;
 
     let workspace = Box::pin(sandboxes.lay_out_for_phase(&resolved.repo, setup.as_ref())).await?;
     Ok(Gate::Go(Box::new(Go {

@@ -34,6 +34,7 @@ pub(super) async fn publish(
         ending,
         collected,
         repo,
+        ..
     } = executed;
     let resolved = &Resolved { repo, ..resolved };
     let collected = match collected {
@@ -163,7 +164,7 @@ async fn push_if_allowed(
     outcome: Outcome,
     results: &mut Results,
 ) -> Result<Outcome, Reason> {
-    let message = message::of_commit(attempt, resolved.grant(), &results.artefacts)?;
+    let message = message::of_commit(attempt, resolved.admitted, &results.artefacts)?;
 
     if let Some(why) = reviewed.open_conflict(&resolved.repo).await? {
         let error = Error::Unresolved(why.clone());

@@ -46,6 +46,7 @@ pub(super) async fn commit_and_push(
     if !events.unless_ended(asking).await? {
         return Err(Error::LeaseRanOut.into());
     }
+    attempt.draft.record_commit(commits.described.clone());
     report::before_push(attempt, results, commit, ci_held, outcome)?;
 
     let error = match repo

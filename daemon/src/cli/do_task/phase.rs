@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use connect_policy::document::Mistakes;
-use connect_policy::{Design, ModelRef, Phase, Policy, Tool, Usd};
+use connect_policy::{CheckChoice, Design, ModelRef, Phase, Policy, Tool, Usd};
 
 use crate::config::read_toml;
 
@@ -125,6 +125,7 @@ fn agent_on(other: Phase, policy: &Policy) -> Phase {
         name: NAME.parse().expect("a valid name"),
         run: None,
         system_prompt: Some(instructions),
+        check: CheckChoice::default(),
         tools: policy.tools.clone(),
         requires: Vec::new(),
         scope_from: None,

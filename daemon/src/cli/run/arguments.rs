@@ -45,7 +45,7 @@ pub(in crate::cli) struct Options {
     /// A policy file or folder, instead of the machine's
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
-    /// Write artefacts/, log and receipt.json to this folder
+    /// Write artefacts/, log, receipt.json and any attestation.json to this folder
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Print only the result, as JSON

@@ -66,6 +66,8 @@ fn grant_fields(request: &AttemptRequest, preview: &Preview) -> Value {
     let stops = preview.stops.iter();
     let stops = stops.map(|point| format!("{} {}", point.id(), point.action));
     let context_budget = preview.briefing.as_ref().map(|_| grant.context_budget);
+    let check = grant.check.as_ref();
+    let check = check.map(|check| json!({"pinned": check.is_pinned, "tests": check.tests}));
     let mut fields = json!({
         "policy": preview.policy,
         "phase": grant.phase,
@@ -76,6 +78,7 @@ fn grant_fields(request: &AttemptRequest, preview: &Preview) -> Value {
         "egress": request.phase.egress,
         "scope": preview.scope,
         "as_root": grant.as_root,
+        "check": check,
         "checks": unless_empty(checks),
         "stops": unless_empty(stops),
         "branch": preview.branch.name(),

@@ -1,7 +1,7 @@
-//! Keeps an attempt's artefacts, log and receipt: in `--out`, or else in the state folder.
+//! Keeps an attempt's artefacts, log, receipt and attestation: in `--out`, or else in the state folder.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
@@ -9,11 +9,14 @@ use connect_protocol::{Artefact, Outcome};
 
 use super::arguments::Options;
 use crate::attempt::Finished;
+use crate::attestation;
 use crate::cli::output::harmless;
 use crate::journal::Journal;
 use crate::journal::layout::{ARTEFACTS, LOG, RECEIPT};
 use crate::outbox::SUMMARY;
 use crate::store::{copy_into, folder};
+
+const ATTESTATION: &str = "attestation.json";
 
 /// The most artefacts that are named on the terminal.
 const MAX_NAMED: usize = 10;
@@ -25,10 +28,10 @@ pub(super) fn prepare(out: &Path) -> anyhow::Result<()> {
     fs::create_dir_all(out)?;
     let _proves_it_writable = tempfile::tempfile_in(out)?;
     let has = |name: &str| out.join(name).symlink_metadata().is_ok();
-    let is_taken = has(ARTEFACTS) || has(LOG);
+    let is_taken = has(ARTEFACTS) || has(LOG) || has(ATTESTATION);
     ensure!(
         !is_taken || out.join(RECEIPT).exists(),
-        "it has an `artefacts` or `log` of its own; name another folder"
+        "it has an `artefacts`, `log` or `attestation.json` of its own; name another folder"
     );
     Ok(())
 }
@@ -61,11 +64,9 @@ pub(in crate::cli) async fn save(
         move_or_copy(&journal.folder().join(RECEIPT), &out.join(RECEIPT)).await?;
     } else {
         // The state folder's disk was too full for it.
-        fs_err::write(
-            out.join(RECEIPT),
-            serde_json::to_vec_pretty(&finished.receipt)?,
-        )?;
+        fs_err::write(out.join(RECEIPT), finished.receipt.to_file())?;
     }
+    save_attestation(journal, finished, &out.join(ATTESTATION))?;
     if arguments.out.is_some() {
         crate::transcript::save_markdown(journal, &out)?;
     }
@@ -73,6 +74,15 @@ pub(in crate::cli) async fn save(
         announce(&artefacts, &finished.receipt.result.artefacts);
     }
     Ok(())
+}
+
+/// Writes the attempt's attestation. If it has none, an earlier result's must not pass for it.
+fn save_attestation(journal: &Journal, finished: &Finished, path: &Path) -> io::Result<()> {
+    match attestation::kept_or_new(journal.state_dir(), &finished.receipt) {
+        Some(bundle) => fs_err::write(path, bundle.to_file()),
+        None if path.exists() => fs_err::remove_file(path),
+        None => Ok(()),
+    }
 }
 
 /// Whether the attempt ran or asked something, and left more than a command's summary.
@@ -103,5 +113,5 @@ fn announce(folder: &Path, artefacts: &[Artefact]) {
     }
     let line = format!("artefacts in {}: {}", folder.display(), names.join(", "));
     // A closed pipe must not stop the clean-up.
-    let _ = writeln!(std::io::stdout(), "{}", harmless(&line));
+    let _ = writeln!(io::stdout(), "{}", harmless(&line));
 }

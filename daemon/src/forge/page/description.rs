@@ -3,13 +3,14 @@
 use std::sync::LazyLock;
 
 use connect_policy::{Id, RunBranch};
-use connect_protocol::work::{Delivery, Review, TestRun};
+use connect_protocol::work::{Delivery, Review};
 use regex_lite::Regex;
 
 use super::inline::shown;
 use super::markdown::{SHORTENED, harmless, paragraphs};
 use super::orders::disarmed;
 use super::run::{code, dollars, link};
+use super::test_runs;
 use crate::disarm::pattern;
 use crate::journal::one_line;
 
@@ -20,7 +21,6 @@ const SUMMARY_BYTES: usize = 16_000;
 const CHANGES_BYTES: usize = 36_000;
 const MAX_CHANGES: usize = 20;
 const FINDINGS_BYTES: usize = 10_000;
-const MAX_TESTS: usize = 15;
 
 /// The prefixes that make a pull request a draft, or have git fold a commit into another.
 static PREFIXES: LazyLock<Regex> = LazyLock::new(|| {
@@ -46,7 +46,7 @@ pub(crate) fn pull_request(run: &Id, delivery: Option<&Delivery>) -> String {
     let mut parts = vec![changes.next().unwrap_or_default()];
     parts.extend(delivery.issue.map(|issue| format!("Closes #{issue}.")));
     parts.push(section("Further changes", &paragraphs(changes.collect())));
-    parts.push(section("Tests", &tests(&delivery.tests)));
+    parts.push(section("Tests", &test_runs::list(&delivery.tests)));
     if let Some(found) = &delivery.review {
         parts.push(section("Review", &review(found)));
     }
@@ -90,28 +90,6 @@ fn changes(delivery: &Delivery) -> Vec<String> {
         }
     }
     changes
-}
-
-fn tests(runs: &[TestRun]) -> String {
-    if runs.is_empty() {
-        return String::new();
-    }
-    // Failures come first, so that none is left out.
-    let mut runs: Vec<&TestRun> = runs.iter().collect();
-    runs.sort_by_key(|run| run.passed);
-    let mut lines = vec!["connectd ran these on the agent's last commit:\n".to_owned()];
-    for run in runs.iter().take(MAX_TESTS) {
-        let name = match &run.command {
-            Some(command) => code(command),
-            None => format!("The phase {}", code(&run.phase)),
-        };
-        let ending = if run.passed { "passed" } else { "**failed**" };
-        lines.push(format!("- {name} {ending}."));
-    }
-    if runs.len() > MAX_TESTS {
-        lines.push(format!("- {SHORTENED}"));
-    }
-    lines.join("\n")
 }
 
 fn review(review: &Review) -> String {

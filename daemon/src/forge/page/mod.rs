@@ -5,6 +5,7 @@
 //! `markdown` parses it and writes it again with only harmless markup, and `orders` then breaks up
 //! whatever would be an order in the raw text, in code as well.
 
+mod check_status;
 mod description;
 mod drop_holds;
 mod inline;
@@ -12,9 +13,11 @@ mod markdown;
 mod orders;
 mod run;
 mod status;
+mod test_runs;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::check_status::{CheckState, CheckStatus};
 pub(crate) use self::description::{pull_request, title};
 pub(crate) use self::drop_holds::drop_holds_command;
 pub(crate) use self::status::{reply, status};

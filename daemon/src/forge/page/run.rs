@@ -21,10 +21,15 @@ pub(super) fn code(text: &str) -> String {
 /// Names the run, with a link if `url` is a plain web address.
 pub(super) fn link(run: &Id, url: &str) -> String {
     let name = code(run.as_str());
-    match Url::parse(url) {
-        Ok(url) if is_plain(&url) => format!("[{name}]({url})"),
-        _ => name,
+    match plain_url(url) {
+        Some(url) => format!("[{name}]({url})"),
+        None => name,
     }
+}
+
+/// Parses an orchestrator's address of a run. `None` unless it is a plain web address.
+pub(super) fn plain_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(is_plain)
 }
 
 /// Returns an amount in cents, or more exactly if it is less than one.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use connect_protocol::forge::{FailedCheck, HOLD_STATUS};
+use connect_protocol::forge::{FailedCheck, STATUS_PREFIX};
 use futures_util::future::try_join_all;
 use tokio::time::timeout;
 
@@ -60,7 +60,9 @@ impl Repository {
 
     async fn failures(&self, commit: &str) -> Result<Vec<Failure>, ForgeError> {
         let mut statuses = self.statuses(commit).await?;
-        statuses.retain(|status| status.has_failed() && status.context != HOLD_STATUS);
+        // What follows a failure of the daemon's own checks is for `on_failure` to say.
+        let is_own = |status: &Status| status.context.starts_with(STATUS_PREFIX);
+        statuses.retain(|status| status.has_failed() && !is_own(status));
         self.dialect.failures(&self.api, commit, statuses).await
     }
 

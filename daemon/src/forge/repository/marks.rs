@@ -4,11 +4,10 @@
 
 use connect_policy::RunBranch;
 use connect_protocol::forge::HOLD_STATUS;
-use serde::de::IgnoredAny;
-use serde_json::json;
 
 use super::history::History;
 use super::opened::Repository;
+use super::statuses::NewStatus;
 use crate::forge::error::ForgeError;
 use crate::forge::github::app::Purpose;
 use crate::forge::wire::{PullRequest, Status};
@@ -102,9 +101,12 @@ impl Repository {
         if statuses.iter().any(is_wanted) {
             return Ok(());
         }
-        let status = json!({"context": HOLD_STATUS, "state": state, "description": description});
-        let path = self.api.path(&format!("statuses/{commit}"));
-        self.api.session.post::<IgnoredAny>(&path, &status).await?;
-        Ok(())
+        let status = NewStatus {
+            context: HOLD_STATUS.to_owned(),
+            state,
+            description: description.to_owned(),
+            target_url: None,
+        };
+        self.post_commit_status(commit, &status).await
     }
 }

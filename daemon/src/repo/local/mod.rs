@@ -5,6 +5,7 @@
 //! filters, reaches no remote, and writes nothing there.
 
 mod filters;
+mod history;
 pub(super) mod repository;
 pub(super) mod snapshot;
 pub(super) mod stand_in;

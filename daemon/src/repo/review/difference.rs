@@ -64,7 +64,7 @@ pub(super) fn blob_of(entry: &TreeEntry) -> Option<&Oid> {
 }
 
 /// Returns the entries in the output of `git ls-tree -r -z`.
-pub(super) fn listed(listing: &[u8]) -> impl Iterator<Item = (PathBuf, TreeEntry)> {
+pub(in crate::repo) fn listed(listing: &[u8]) -> impl Iterator<Item = (PathBuf, TreeEntry)> {
     records(listing).filter_map(|record| {
         let (fields, path) = split_at_tab(record)?;
         let mut fields = fields.split(' ');

@@ -2,7 +2,7 @@
 
 mod blobs;
 mod compare;
-mod difference;
+pub(super) mod difference;
 mod inspect;
 mod links;
 mod marker_lines;

@@ -88,8 +88,8 @@ impl<'a> Sandboxes<'a> {
         self.lay_out(repo, setup, !may_write).await
     }
 
-    /// Lays out the repository's files for a check.
-    pub(crate) async fn lay_out_for_check(
+    /// Lays out the repository's files for a command of which nothing is kept.
+    pub(crate) async fn lay_out_to_discard(
         &self,
         repo: &Repo,
         setup: Option<&SetupResult>,
@@ -160,14 +160,14 @@ impl<'a> Sandboxes<'a> {
         match role {
             Role::Service { index, .. } => Ok(&images.of_services[*index]),
             Role::RootSetup => Ok(&images.own),
-            Role::Phase | Role::Setup | Role::Check(_) => match self.after_root.get() {
-                Some((image, _entry)) => Ok(image),
-                None => Ok(&images.own),
-            },
+            Role::Phase | Role::Setup | Role::Prerequisite(_) | Role::Trial(_) => {
+                let after_root = self.after_root.get();
+                Ok(after_root.map_or(&images.own, |(image, _entry)| image))
+            }
         }
     }
 
-    /// Has the set-up, the checks and the phase run on `image`, which `entry` keeps. The first call stands.
+    /// Has all later sandboxes but the services run on `image`, which `entry` keeps. The first call stands.
     pub(super) fn use_after_root(&self, image: Image, entry: Entry) -> &Image {
         let (image, _entry) = self.after_root.get_or_init(|| (image, entry));
         image

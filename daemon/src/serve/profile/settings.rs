@@ -6,11 +6,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use connect_policy::Policy;
 use connect_policy::egress::{Mode, Rule};
+use connect_policy::{PhaseName, PinnedCheck, Policy};
 use connect_protocol::work::Setting;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+
+use crate::journal::one_line;
+
+/// The most characters of a check's command.
+const COMMAND_LENGTH: usize = 200;
 
 /// Returns the keys that a profile has no field for. Each list has at most `max_entries`.
 pub(super) fn describe(policy: &Policy, max_entries: usize) -> BTreeMap<String, Setting> {
@@ -20,7 +25,12 @@ pub(super) fn describe(policy: &Policy, max_entries: usize) -> BTreeMap<String, 
         Some(runtime) => one(runtime),
         None => one("the engine's default"),
     };
+    let checks = match &policy.checks {
+        Some(pinned) => list(pinned.iter().map(describe_check)),
+        None => one("any"),
+    };
     let named = [
+        ("checks", checks),
         ("commands", list_or_any(policy.commands.as_deref())),
         ("egress", list(rules.granted().iter().map(describe_rule))),
         ("harnesses", list_or_any(policy.harnesses.as_deref())),
@@ -62,6 +72,11 @@ fn list(entries: impl IntoIterator<Item = impl Display>) -> Setting {
 /// Describes a list that allows anything when it is left out.
 fn list_or_any(entries: Option<&[impl Display]>) -> Setting {
     entries.map_or_else(|| one("any"), list)
+}
+
+/// Describes a pinned check as its name and its command.
+fn describe_check((name, check): (&PhaseName, &PinnedCheck)) -> String {
+    format!("{name}: {}", one_line(&check.run, COMMAND_LENGTH))
 }
 
 /// Describes a rule as its host, with what sets it apart from an open one.

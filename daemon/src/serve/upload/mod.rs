@@ -28,6 +28,7 @@ use super::device::Device;
 use super::error::brief;
 use super::metrics::GaugeGuard;
 use super::pending::PendingUpload;
+use crate::attestation;
 use crate::journal::Journal;
 use crate::store::blocking;
 
@@ -101,7 +102,12 @@ async fn send_all(
 ) -> Result<(), UploadError> {
     let attempt = journal.id();
     let mut report = report_of(receipt);
-    report.last_message = tokio::task::block_in_place(|| journal.last_message());
+    tokio::task::block_in_place(|| {
+        report.last_message = journal.last_message();
+        if let Some(receipt) = &report.receipt {
+            report.attestation = attestation::kept_or_new(journal.state_dir(), receipt);
+        }
+    });
 
     let log = journal.log();
     let (log_sent, artefacts_sent, ()) = tokio::join!(

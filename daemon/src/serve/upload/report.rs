@@ -27,6 +27,7 @@ pub(super) fn report_of(receipt: Option<Receipt>) -> Report {
     Report {
         result,
         receipt,
+        attestation: None,
         interrupted: code == Some(ReasonCode::Cancelled),
         undelivered: None,
         last_message: None,
@@ -44,12 +45,15 @@ pub(super) fn note_refusal(report: &mut Report, upload: Undelivered, cause: &Upl
         // What the run must know stays, such as the cost and the commit.
         Undelivered::Result => {
             report.receipt = None;
+            report.attestation = None;
             result.verdict = None;
             result.pull_request = None;
             result.denials.clear();
             result.discarded.clear();
             result.stop_points.clear();
             result.sub_agents.clear();
+            result.check = None;
+            result.evidence = None;
         }
     }
 

@@ -54,6 +54,7 @@ pub(in crate::github) fn create_status(state: &mut State, call: &Call) -> Handle
             .to_owned(),
         state: call.text("state")?.to_owned(),
         description: description.map(str::to_owned),
+        target_url: call.body["target_url"].as_str().map(str::to_owned),
         creator: call.user.clone(),
         created_at: now(),
     };

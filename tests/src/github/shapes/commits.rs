@@ -96,12 +96,13 @@ pub(in crate::github) fn status(state: &State, status: &Status) -> Value {
         "context": status.context,
         "state": status.state,
         "description": status.description,
+        "target_url": status.target_url,
         "creator": user(state, &status.creator),
     });
     joined([
         identity("SC", status.id, &url),
         own,
-        each("target_url avatar_url", Value::Null),
+        each("avatar_url", Value::Null),
         each("created_at updated_at", status.created_at.to_string()),
     ])
 }

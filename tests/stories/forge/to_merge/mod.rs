@@ -1,5 +1,6 @@
 //! A team takes an issue to its merge without leaving the forge. Each story is written once, for both forges.
 
+mod evidence;
 mod forge;
 mod mishaps;
 mod on_gitea;

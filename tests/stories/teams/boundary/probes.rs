@@ -60,6 +60,8 @@ const API: &[Row] = &[
     ("GET /api/v1/attempts/{id}/conversation", Reads, PLAIN),
     ("GET /api/v1/attempts/{id}/artefacts", Reads, PLAIN),
     ("GET /api/v1/attempts/{id}/receipt", Reads, PLAIN),
+    ("GET /api/v1/attempts/{id}/attestation", Reads, PLAIN),
+    ("GET /api/v1/commits/{commit}/attestations", Reads, PLAIN),
     ("GET /api/v1/designs", Reads, PLAIN),
     ("GET /api/v1/designs/{name}/{version}", Reads, &["", "team=payments"]),
     ("GET /api/v1/environments", Reads, PLAIN),
@@ -97,6 +99,7 @@ const PAGES: &[Row] = &[
     ("GET /attempts/{id}/log/download", Reads, PLAIN),
     ("GET /attempts/{id}/receipt", Reads, PLAIN),
     ("GET /attempts/{id}/receipt/download", Reads, PLAIN),
+    ("GET /attempts/{id}/attestation", Reads, PLAIN),
     ("GET /designs", Reads, PLAIN),
     ("GET /designs/{name}", Reads, &["", "team=payments&version=1", "run=<run>"]),
     ("GET /designs/{name}/compare", Reads, &["", "from=payments/1&to=payments/2"]),
@@ -171,6 +174,7 @@ impl Probe {
             .replace("/designs/{name}", "/designs/<design>")
             .replace("/tokens/{name}", "/tokens/pavel")
             .replace("{version}", "1")
+            .replace("{commit}", "<commit>")
             .replace(['{', '}'], "");
         let (target, body) = match method {
             "GET" if kind == Closed => (path, ""),

@@ -10,9 +10,9 @@ mod subject;
 #[cfg(test)]
 mod tests;
 
-use connect_policy::Grant;
 use connect_protocol::inbox::TASK;
 
+use crate::attempt::admit::Admitted;
 use crate::attempt::context::AttemptContext;
 use crate::attempt::error::Error;
 use crate::disarm;
@@ -44,7 +44,7 @@ struct Wording {
 /// Returns the message. Fails if it would hold a secret.
 pub(super) fn of_commit(
     attempt: &AttemptContext<'_>,
-    grant: &Grant,
+    admitted: &Admitted<'_>,
     artefacts: &Artefacts,
 ) -> Result<String, Error> {
     let mut summary = Source::new(SUMMARY, &artefacts.text(SUMMARY).unwrap_or_default());
@@ -57,7 +57,7 @@ pub(super) fn of_commit(
             &attempt.inbox.task().ok().flatten().unwrap_or_default(),
         )
     };
-    let phase = &grant.phase;
+    let phase = &admitted.grant().phase;
     let Wording { subject, body } = word(phase.as_str(), &summary, task)?;
 
     let run = &attempt.request.run;
@@ -66,11 +66,11 @@ pub(super) fn of_commit(
     let model = model.map_or("none".to_owned(), ToString::to_string);
     let model = disarm::skip_markers(&model);
     let credits = credit::trailers(&attempt.request.asked_by);
-    let mut paragraphs = vec![
-        subject,
-        body,
-        format!("Run: {run}\nPhase: {phase}\nAttempt: {id}\nModel: {model}\n{credits}"),
-    ];
+    let policy = &admitted.policy().sha256;
+    let trailers = format!(
+        "Run: {run}\nPhase: {phase}\nAttempt: {id}\nModel: {model}\nPolicy: sha256:{policy}\n{credits}"
+    );
+    let mut paragraphs = vec![subject, body, trailers];
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     let message = paragraphs.join("\n\n");
 

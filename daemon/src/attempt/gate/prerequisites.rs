@@ -10,7 +10,7 @@ use crate::deadline::Deadline;
 use crate::journal::one_line;
 use crate::sandbox::{self, Role, SandboxSpec, Sandboxes, SetupResult, script};
 
-/// Runs the checks in order, and fails at the first that does not succeed.
+/// Runs the commands in order, and fails at the first that does not succeed.
 pub(super) async fn run_all(
     attempt: &AttemptContext<'_>,
     sandboxes: &Sandboxes<'_>,
@@ -24,15 +24,15 @@ pub(super) async fn run_all(
             continue;
         };
         number += 1;
-        let role = Role::Check(number);
+        let role = Role::Prerequisite(number);
         let events = sandboxes.context().in_role(&role).events;
         events.note(format!("checking `{command}`"));
 
         let check = async {
-            // A check judges the branch, not what an earlier attempt left unfinished.
+            // A prerequisite judges the branch, not what an earlier attempt left unfinished.
             let repo = resolved.repo.without_resumed();
             let spec = SandboxSpec {
-                workspace: Some(sandboxes.lay_out_for_check(&repo, setup).await?),
+                workspace: Some(sandboxes.lay_out_to_discard(&repo, setup).await?),
                 inbox: Some(&attempt.inbox),
                 setup,
                 variables: resolved.amendments.variables.clone(),
@@ -49,12 +49,12 @@ pub(super) async fn run_all(
     Ok(())
 }
 
-/// Says which check it was that failed.
+/// Says which command it was that failed.
 fn explain(cause: Reason, requirement: &Requirement, command: &str) -> Reason {
     let command = one_line(command, 200);
     if cause.code == ReasonCode::Exit {
         let what = format!("`{command}` to succeed, and it failed");
         return requirements::unmet(requirement, what, &cause.message);
     }
-    Error::Check { command, cause }.into()
+    Error::Prerequisite { command, cause }.into()
 }

@@ -1,0 +1,92 @@
+//! Reads what the arguments of `connectd verify` name: the repository, the keys, the policies and the bundles.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use connect_client::{BaseUrl, Client};
+
+use super::arguments::Arguments;
+use crate::attestation::{PublicKey, kept_folder};
+use crate::cli::run::request;
+use crate::config::{Config, FileError, PolicyFile, read_text};
+use crate::repo::LocalRepo;
+use crate::secrets;
+use crate::verify::{Bundles, Range, Requirements};
+
+const SHA256_DIGITS: usize = 64;
+
+/// Opens the repository that `path` is in.
+pub(super) fn repository(path: &Path) -> anyhow::Result<LocalRepo> {
+    let not_here = || format!("there is no folder {}; give --repo a clone", path.display());
+    ensure!(path.is_dir(), not_here());
+    LocalRepo::at(&request::repository(&path.to_string_lossy())?).with_context(not_here)
+}
+
+/// Reads the keys and the policies that are to be trusted.
+pub(super) fn requirements(arguments: &Arguments) -> anyhow::Result<Requirements> {
+    let mut keys = Vec::new();
+    for path in &arguments.key {
+        let in_file = PublicKey::all_in(&read_text(path)?);
+        keys.extend(in_file.with_context(|| format!("cannot use {}", path.display()))?);
+    }
+    let policies = arguments.policy.iter().map(|text| policy_hash(text));
+    let policies = policies.collect::<anyhow::Result<_>>()?;
+    Ok(Requirements { keys, policies })
+}
+
+/// Finds the bundles of the range's commits. The settings are needed only if no source is named.
+pub(super) async fn bundles(
+    arguments: &Arguments,
+    config: Result<Config, FileError>,
+    range: &Range,
+) -> anyhow::Result<Bundles> {
+    let commits = range.work().map(|listed| listed.commit.id.as_str());
+    let mut bundles = Bundles::for_commits(commits);
+    for folder in &arguments.attestations {
+        let added = bundles.add_folder(folder);
+        added.context("cannot read --attestations")?;
+    }
+    if let Some(url) = &arguments.orchestrator {
+        bundles.add_from(&client(url)?).await?;
+    } else if arguments.attestations.is_empty() {
+        let added = bundles.add_folder(&kept_folder(&config?.state_dir));
+        added.context(
+            "give --attestations or --orchestrator, because this machine's own cannot be read",
+        )?;
+    }
+    Ok(bundles)
+}
+
+/// Returns the hash of the policy that `text` names: as a commit's trailer has it, bare, or by its file.
+fn policy_hash(text: &str) -> anyhow::Result<String> {
+    let digits = text.trim().trim_start_matches("sha256:");
+    let is_hexadecimal = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_hexadecimal && digits.len() == SHA256_DIGITS {
+        return Ok(digits.to_ascii_lowercase());
+    }
+    let path = Path::new(text);
+    ensure!(
+        path.is_file(),
+        "--policy takes a file or all {SHA256_DIGITS} digits of a SHA-256, and {text} is neither"
+    );
+    Ok(PolicyFile::load(path)?.sha256)
+}
+
+/// Makes a client with the variables that the orchestrator's own commands use.
+fn client(url: &str) -> anyhow::Result<Client> {
+    // This is not left to clap, which would quote a mistaken URL with a token in it.
+    let url = url.parse::<BaseUrl>();
+    let url = url.map_err(|why| anyhow!("--orchestrator: {why}"))?;
+    let token = variable("CONNECT_TOKEN")
+        .context("--orchestrator needs a token in CONNECT_TOKEN; a viewer's will do")?;
+    secrets::register(&token);
+
+    let ca_file = variable("CONNECT_CA_FILE").map(PathBuf::from);
+    let http = connect_client::trusting(ca_file.as_slice()).context("CONNECT_CA_FILE")?;
+    Ok(Client::new(http, url, Some(token.into()))?)
+}
+
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?.trim().to_owned();
+    Some(value).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,179 @@
+//! A check's status guards the merge, and the pull request shows what agents have done to the tests.
+
+use connect_tests::fleet::{Run, text};
+use connect_tests::provider::{Api, MODEL, Provider, Reply};
+use connect_tests::sums::{self, ADD_IDLE_TEST, ADD_REAL_TEST, FIX};
+use connect_tests::{assert_has, eventually, succeed, wait_until};
+use serde_json::{Value, json};
+
+use super::forge::Forge;
+use super::on_gitea::OnGitea;
+use super::on_github::OnGitHub;
+use super::project::{DELIVER, Project, number_of};
+
+const STATUS: &str = "connectd/test";
+const PASSING: &str = "implement:completed test:completed deliver:completed";
+
+/// Starts a project whose agents each run one of `scripts`, in order. A failed check is delivered too.
+fn start<F: Forge>(scripts: &[String]) -> (Project<F>, Provider) {
+    let turns = scripts.iter().flat_map(|script| {
+        let call = Reply::call("shell", json!({"command": script}));
+        [call, Reply::finish("Fix the sum\n\nAll tests pass.")]
+    });
+    let provider = Provider::script(turns.collect::<Vec<_>>());
+    let design = format!(
+        "[[phase]]\nname = 'implement'\nmodel = {MODEL:?}\ntools = ['shell', 'edit']\n\
+         on_event = ['review_comment', 'check_failed']\n\
+         [[phase]]\n{}on_failure = 'skip'\n{DELIVER}",
+        sums::check()
+    );
+    let project = Project::<F>::start(&design, |world| provider.config(world, Api::Messages));
+    add_to_main(&project, &sums::GREEN);
+    (project, provider)
+}
+
+fn add_to_main(project: &Project<impl Forge>, files: &[(&str, &str)]) {
+    project.in_clone("git reset -q --hard origin/main");
+    for (name, content) in files {
+        project.daemon.world.write(format!("clone/{name}"), content);
+    }
+    project.in_clone("git add -A; git commit -qm 'Add files'; git push -q origin HEAD:main");
+}
+
+/// Has the next agent work on a new issue, and returns its run once that has shipped.
+#[track_caller]
+fn next_run(project: &Project<impl Forge>, path: &str) -> Run {
+    let (run, _) = project.starting_a_run(|| project.label_new_issue("alice", "Fix the sum", ""));
+    project.orchestrator.expect(&run, "shipped", path)
+}
+
+/// Returns the check's status on a commit, with its state under the key `state`.
+fn status_of(project: &Project<impl Forge>, commit: &str) -> Option<Value> {
+    let combined = project.get(&format!("/commits/{commit}/status"));
+    let mut statuses = combined["statuses"].as_array()?.iter();
+    let mut status = statuses.find(|it| it["context"] == STATUS)?.clone();
+    // Gitea calls it `status`.
+    status["state"] = status.get("state").unwrap_or(&status["status"]).clone();
+    Some(status)
+}
+
+fn three_agents_are_exposed<F: Forge>() {
+    let idle = format!("{FIX}; {ADD_IDLE_TEST}");
+    let scripts = [&idle, sums::DELETE_TEST, sums::EDIT_ASSERTION].map(str::to_owned);
+    let (project, _provider) = start::<F>(&scripts);
+    let is_exposed = |warning: &str, in_brief: &str| {
+        let run = next_run(&project, PASSING);
+        assert_has(
+            text(&project.pull_request(number_of(&run))["body"]),
+            warning,
+        );
+        let status = status_of(&project, run.commit(0)).unwrap();
+        assert_eq!(status["state"], "success");
+        let description = format!("Passed ({in_brief}): {}", sums::COMMAND);
+        assert_eq!(status["description"], description);
+        let page = format!("{}/runs/{}", project.orchestrator.url(), run.id);
+        assert_eq!(status["target_url"], format!("{page}?attempt={}-2", run.id));
+    };
+
+    is_exposed(
+        "**The new and changed tests also pass without the change, so they do not test it.**",
+        "new tests pass on the base",
+    );
+    add_to_main(&project, &[sums::FAILING_TEST]);
+    is_exposed(
+        "**Test files were removed:** `tests/two.sh`.",
+        "tests removed, base's tests fail, no new tests",
+    );
+    is_exposed(
+        "**The base's own tests, unedited, fail on the change.**",
+        "base's tests fail, new tests pass on the base",
+    );
+}
+
+#[test]
+fn three_agents_are_exposed_on_gitea() {
+    three_agents_are_exposed::<OnGitea>();
+}
+
+#[test]
+fn three_agents_are_exposed_on_github() {
+    three_agents_are_exposed::<OnGitHub>();
+}
+
+#[test]
+fn gitea_refuses_to_merge_until_the_last_commits_check_is_green() {
+    let (project, _provider) = start::<OnGitea>(&[ADD_REAL_TEST, FIX].map(str::to_owned));
+    let protection = json!({"enable_status_check": true, "status_check_contexts": [STATUS]});
+    let forge = &project.forge;
+    forge.administer("PATCH /branch_protections/main", protection);
+
+    let red = next_run(
+        &project,
+        "implement:completed test:failed deliver:completed",
+    );
+    let number = number_of(&red);
+    let release = |commit: &str| {
+        project.comment("alice", number, "/connect ci");
+        project.await_release(number, commit);
+    };
+    let is_refused = || {
+        let route = format!("POST /pulls/{number}/merge");
+        // For a moment after a push, Gitea refuses for another reason.
+        wait_until("a refusal for the status", || {
+            let (status, answer) = forge.try_call("alice", &route, json!({"Do": "merge"}));
+            assert_ne!(status, 200);
+            text(&answer["message"]).contains("required status checks")
+        });
+    };
+    release(red.commit(0));
+    assert_eq!(
+        status_of(&project, red.commit(0)).unwrap()["state"],
+        "failure"
+    );
+    is_refused();
+
+    // The design has dealt with the failure, so it started no repair, and this is the second run.
+    project.comment("alice", number, "/connect Mend it.");
+    let follow_up = project.run_after(1);
+    let green = project.orchestrator.expect(&follow_up, "shipped", PASSING);
+    assert_eq!(green.started_by, "forge:alice");
+    let branch = format!("origin/{}", green.branch());
+    let hold = project.in_clone(&format!("git rev-parse {branch}"));
+    assert_eq!(status_of(&project, &hold), None);
+    release(green.commit(0));
+
+    let persons = project.in_clone(&format!(
+        "git reset -q --hard {branch}; echo '# mine' >> sum.sh; git commit -qam Mine
+         git push -q origin HEAD:{}; git rev-parse HEAD",
+        green.branch()
+    ));
+    wait_until("the push", || {
+        project.pull_request(number)["head"]["sha"] == persons
+    });
+    is_refused();
+
+    let restart = ["run", "restart", &follow_up, "--from", "test"];
+    project.orchestrator.cli(&restart);
+    let path = format!("{PASSING} test:completed deliver:completed");
+    project.orchestrator.expect(&follow_up, "shipped", &path);
+    eventually("the merge", || forge.try_merge(number).then_some(()));
+}
+
+#[test]
+fn only_an_operator_has_a_status_put_on_a_commit_outside_a_runs_branch() {
+    let (project, _provider) = start::<OnGitHub>(&[]);
+    let (orchestrator, repository) = (&project.orchestrator, project.forge.repository());
+    let main = project.in_clone("git rev-parse origin/main");
+
+    let design = format!("[[phase]]\n{}", sums::check());
+    let run = orchestrator.start_run(&design, &repository, &[]);
+    orchestrator.expect(&run, "shipped", "test:completed");
+    assert_eq!(status_of(&project, &main), None);
+
+    let (mut command, _) = project
+        .daemon
+        .world
+        .run_command(&sums::check(), &repository);
+    succeed(&mut command);
+    assert_eq!(status_of(&project, &main).unwrap()["state"], "success");
+}
