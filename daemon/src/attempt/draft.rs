@@ -98,6 +98,11 @@ impl<'a> ReceiptDraft<'a> {
         self.lock().result.check = Some(check);
     }
 
+    /// Records that a check has not run after all.
+    pub(super) fn forget_check(&self) {
+        self.lock().result.check = None;
+    }
+
     /// Records on disk that programs are about to run in this image.
     ///
     /// They can reach hosts, so from here on the attempt has spent its irreversible approvals.

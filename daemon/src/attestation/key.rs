@@ -17,6 +17,8 @@ use crate::store::folder;
 /// The private key's file in the state folder.
 const FILE: &str = "signing.key";
 
+const LAST_LINE: &str = "-----END PUBLIC KEY-----";
+
 /// How every P-256 public key begins in DER: the names of the algorithm and the curve. Its point follows.
 const P256_HEADER: &[u8] =
     b"\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\x03\x42\x00";
@@ -108,6 +110,9 @@ pub(crate) enum NoPublicKeys {
 impl PublicKey {
     /// Reads every public key in a PEM text. What stands between them is ignored.
     pub(crate) fn all_in(text: &str) -> Result<Vec<Self>, NoPublicKeys> {
+        // Files that were joined may have lost a line end, or have a byte order mark in the middle.
+        let text = text.replace('\u{feff}', "");
+        let text = text.replace(LAST_LINE, &format!("{LAST_LINE}\n"));
         // A key that is pasted into a workflow's file comes indented.
         let lines: Vec<&str> = text.lines().map(str::trim).collect();
         let text = lines.join("\n");
@@ -184,6 +189,13 @@ mod tests {
         let indented = pem().replace('\n', "\r\n    ");
         let text = format!("# build-1\n{}\n  {indented}", pem());
         assert_eq!(PublicKey::all_in(&text).unwrap().len(), 2);
+
+        let with_mark = || format!("\u{feff}{}", pem().trim_end());
+        let joined = with_mark() + &with_mark();
+        assert_eq!(PublicKey::all_in(&joined).unwrap().len(), 2);
+
+        let retired = format!("# {}", pem().replace('\n', "\n# "));
+        assert_eq!(PublicKey::all_in(&(pem() + &retired)).unwrap().len(), 1);
     }
 
     #[test]

@@ -83,6 +83,7 @@ pub(crate) struct Predicate {
 /// What a check ran, and how that ended.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Checked {
+    pub(crate) merge_base: String,
     pub(crate) command: String,
     pub(crate) pinned: bool,
     pub(crate) passed: bool,
@@ -95,6 +96,7 @@ impl Statement {
         let GitCommit { id, tree, parents } = receipt.git_commit.clone()?;
         let result = &receipt.result;
         let check = result.check.as_ref().map(|check| Checked {
+            merge_base: check.merge_base.clone(),
             command: check.command.clone(),
             pinned: check.pinned,
             passed: check.passed,

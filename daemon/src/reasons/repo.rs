@@ -37,6 +37,7 @@ impl From<Error> for Reason {
             Error::Refused(_)
             | Error::BranchIsAlias(_)
             | Error::BranchCheckedOut(_)
+            | Error::TrustedHasChange(_)
             | Error::SubmoduleUrl { .. }
             | Error::SubmoduleRefused { .. } => ReasonCode::Policy,
 

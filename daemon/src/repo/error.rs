@@ -59,7 +59,12 @@ pub enum Error {
     #[error("{repository} has no {lack}")]
     NoBase { repository: String, lack: Lack },
     #[error(
-        "{repository} has no branch or commit `{revision}`; fetch it first, or leave it out for a run that has pushed nothing"
+        "the check would take its set-up or dev container from {0}, which has commits of the change \
+         itself; check out the base, and run it again"
+    )]
+    TrustedHasChange(BranchName),
+    #[error(
+        "{repository} has no branch or commit `{revision}`; check its name, fetch it first, or leave it out for a run that has pushed nothing"
     )]
     NoStart {
         repository: String,

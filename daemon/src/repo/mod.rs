@@ -56,5 +56,4 @@ pub(crate) use self::source::Source;
 pub(crate) use self::start::Start;
 pub(crate) use self::state::Repo;
 pub(crate) use self::submodules::Submodule;
-pub(crate) use self::test_files::SplitChange;
 pub(crate) use self::trusted::{Pins, Trusted};

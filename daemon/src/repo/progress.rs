@@ -49,7 +49,7 @@ impl Repo {
     }
 
     /// Returns the commit at which the run's branch left the base.
-    pub(super) async fn fork_point(&self) -> Oid {
+    pub(crate) async fn fork_point(&self) -> Oid {
         let git = &self.source.git;
         match git.merge_base(&self.base_tip, self.start()).await {
             Ok(fork) => fork,

@@ -20,7 +20,7 @@ use crate::store::blocking;
 
 /// All that the run's branch has changed, in two parts.
 pub(crate) struct SplitChange {
-    pub(crate) merge_base: Oid,
+    merge_base: Oid,
     /// Whether the merge base has any test file.
     pub(crate) base_has_tests: bool,
     tests: Vec<Difference>,
@@ -111,8 +111,13 @@ impl Repo {
         Ok(self.at(commit.await?))
     }
 
+    /// Returns the repository at the change's merge base.
+    pub(crate) fn without_change(&self, change: &SplitChange) -> Self {
+        self.at(change.merge_base.clone())
+    }
+
     /// Returns the repository as a sandbox gets it at `commit`. Nothing may be pushed from there.
-    pub(crate) fn at(&self, commit: Oid) -> Self {
+    fn at(&self, commit: Oid) -> Self {
         Self {
             unpushed: Some(commit),
             ..self.clone()

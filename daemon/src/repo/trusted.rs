@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::context::RepoContext;
 use super::error::Error;
 use super::git::{Oid, branch_ref};
+use super::local::repository::LocalRepo;
 use super::local::stand_in::ClosedBranch;
 use super::mirror::history::History;
 use super::mirror::wanted::Wanted;
@@ -79,6 +80,26 @@ impl Repo {
     /// Returns the branch whose tip [`Self::trusted`] fetches.
     pub(crate) fn trusted_branch(&self, rules: &GitRules) -> Option<BranchName> {
         Some(self.closed_branch(rules)?.name)
+    }
+
+    /// Fails if the commit of [`Self::trusted`] has some of the change since `merge_base`, though no person
+    /// has merged that. It can in a working copy, where a reviewer has checked the change out.
+    pub(crate) async fn require_trusted_apart(
+        &self,
+        rules: &GitRules,
+        merge_base: &Oid,
+    ) -> Result<(), Error> {
+        let working_copy = LocalRepo::working_copy(self.source.url());
+        let (Some(local), Some(closed)) = (working_copy, self.closed_branch(rules)) else {
+            return Ok(());
+        };
+        if local
+            .share_more_than(&closed.tip, self.start(), merge_base)
+            .await?
+        {
+            return Err(Error::TrustedHasChange(closed.name));
+        }
+        Ok(())
     }
 
     fn closed_branch(&self, rules: &GitRules) -> Option<ClosedBranch> {

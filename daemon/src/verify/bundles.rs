@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use connect_client::Client;
 use connect_protocol::bundle::Bundle;
 use futures_util::{StreamExt, stream};
@@ -36,7 +36,8 @@ impl Bundles {
     /// Takes those among the `.json` files in a folder and below it.
     pub(crate) fn add_folder(&mut self, folder: &Path) -> anyhow::Result<()> {
         for entry in WalkDir::new(folder).sort_by_file_name() {
-            let path = entry?.into_path();
+            // Its text has its cause already.
+            let path = entry.map_err(|error| anyhow!("{error}"))?.into_path();
             let is_json = path.extension().is_some_and(|ending| ending == "json");
             if is_json && path.is_file() {
                 self.add_file(path)?;

@@ -7,6 +7,7 @@ use connect_protocol::GitCommit;
 use connect_protocol::forge::STATUS_PREFIX;
 
 use super::bundles::Bundles;
+use super::range::Range;
 use crate::attestation::{self, Checked, Kind, PublicKey, Rejection, Statement};
 
 /// What a person trusts.
@@ -57,6 +58,8 @@ pub(crate) enum Unproved {
     OtherPolicy(String),
     #[error("it ran another command: {0}")]
     OtherCommand(String),
+    #[error("it took {0:.12} for its base, which is in the range; run it against the range's base")]
+    OtherBase(String),
     #[error("it did not pass")]
     Failed,
 }
@@ -68,25 +71,26 @@ impl Requirements {
         commit: &GitCommit,
         bundles: &Bundles,
     ) -> Result<Statement, Unproved> {
-        self.first_proof(commit, bundles, |statement| {
+        let mut proofs = self.proofs(commit, bundles, |statement| {
             if statement.kind != Kind::Commit {
                 return Err(Unproved::OnlyChecked);
             }
             self.require_policy(&statement)?;
             Ok(statement)
-        })
+        })?;
+        Ok(proofs.remove(0))
     }
 
-    /// Returns the account of a run of the `required` check that has passed on `commit`.
+    /// Returns the account of each run of the `required` check that has passed on the range's last commit.
     ///
     /// One pass is enough. Whoever hands over the bundles could leave out the failures anyway.
     pub(crate) fn passed(
         &self,
         required: &RequiredCheck,
-        commit: &GitCommit,
+        range: &Range,
         bundles: &Bundles,
-    ) -> Result<Checked, Unproved> {
-        self.first_proof(commit, bundles, |statement| {
+    ) -> Result<Vec<Checked>, Unproved> {
+        self.proofs(range.last_work(), bundles, |statement| {
             let said = &statement.predicate;
             let is_required = statement.kind == Kind::Check && said.phase == required.name.as_str();
             let check = said.check.as_ref().filter(|_| is_required);
@@ -101,6 +105,10 @@ impl Requirements {
             {
                 return Err(Unproved::OtherCommand(ran.to_owned()));
             }
+            // It would have compared only part of the change, and may have had its set-up from the rest.
+            if range.contains(&check.merge_base) {
+                return Err(Unproved::OtherBase(check.merge_base.clone()));
+            }
             if !check.passed {
                 return Err(Unproved::Failed);
             }
@@ -108,13 +116,14 @@ impl Requirements {
         })
     }
 
-    /// Returns what `judge` makes of the first trusted statement about `commit` that it accepts.
-    fn first_proof<T>(
+    /// Returns what `judge` makes of each trusted statement about `commit`. Fails if it accepts none.
+    fn proofs<T>(
         &self,
         commit: &GitCommit,
         bundles: &Bundles,
         judge: impl Fn(Statement) -> Result<T, Unproved>,
-    ) -> Result<T, Unproved> {
+    ) -> Result<Vec<T>, Unproved> {
+        let mut proofs = Vec::new();
         let mut most_telling = Unproved::Missing;
         for bundle in bundles.of(&commit.id) {
             let judged = match attestation::open(bundle, &self.keys) {
@@ -123,11 +132,14 @@ impl Requirements {
                 Ok(statement) => judge(statement),
             };
             match judged {
-                Ok(proof) => return Ok(proof),
+                Ok(proof) => proofs.push(proof),
                 Err(cause) => most_telling = most_telling.max(cause),
             }
         }
-        Err(most_telling)
+        if proofs.is_empty() {
+            return Err(most_telling);
+        }
+        Ok(proofs)
     }
 
     fn require_policy(&self, statement: &Statement) -> Result<(), Unproved> {

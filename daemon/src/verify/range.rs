@@ -1,6 +1,7 @@
 //! Reads the commits of `BASE..HEAD`, and tells the holds among them.
 
 use anyhow::{Context, bail, ensure};
+use connect_protocol::GitCommit;
 
 use crate::repo::hold::is_hold;
 use crate::repo::{ListedCommit, LocalRepo, Oid};
@@ -13,7 +14,7 @@ const FETCH_HISTORY: &str =
 
 /// The commits that a branch adds to its base.
 pub(crate) struct Range {
-    /// Each comes before its parents, so the first is the head. There is at least one.
+    /// Each comes before its parents, so the first is the head. At least one is no hold.
     pub(crate) commits: Vec<RangeCommit>,
 }
 
@@ -56,7 +57,22 @@ impl Range {
             let is_hold = is_empty_hold(repository, &listed).await?;
             commits.push(RangeCommit { listed, is_hold });
         }
+        let has_work = commits.iter().any(|commit| !commit.is_hold);
+        ensure!(
+            has_work,
+            "{text} has nothing but a hold; name the branch's base"
+        );
         Ok(Self { commits })
+    }
+
+    /// Returns whether the range has the commit `id`.
+    pub(super) fn contains(&self, id: &str) -> bool {
+        self.commits.iter().any(|it| it.listed.commit.id == id)
+    }
+
+    /// Returns the last commit that is no hold.
+    pub(crate) fn last_work(&self) -> &GitCommit {
+        &self.work().next().expect("a range has work").commit
     }
 
     /// Returns the commits that are no holds, the newest first.
@@ -71,11 +87,30 @@ async fn commit_of(
     revision: &str,
     is_shallow: bool,
 ) -> anyhow::Result<Oid> {
+    refuse_ambiguous(repository, revision).await?;
     match repository.commit_of(revision).await? {
         Some(commit) => Ok(commit),
         None if is_shallow => bail!("there is no commit {revision}, and {FETCH_HISTORY}"),
         None => bail!("the repository has no commit {revision}; fetch it, or name another"),
     }
+}
+
+/// Fails if a name stands for several commits. git would take the tag, which whoever may push can make.
+async fn refuse_ambiguous(repository: &LocalRepo, revision: &str) -> anyhow::Result<()> {
+    let name = revision.split(['~', '^']).next().unwrap_or_default();
+    let mut first: Option<(String, Oid)> = None;
+    for folder in ["refs", "refs/tags", "refs/heads", "refs/remotes"] {
+        let reference = format!("{folder}/{name}");
+        let Some(commit) = repository.commit_of(&reference).await? else {
+            continue;
+        };
+        let (other, others_commit) = first.get_or_insert((reference.clone(), commit.clone()));
+        ensure!(
+            commit == *others_commit,
+            "{name} could be {other} or {reference}; write the one that you mean"
+        );
+    }
+    Ok(())
 }
 
 async fn is_empty_hold(repository: &LocalRepo, listed: &ListedCommit) -> anyhow::Result<bool> {

@@ -5,6 +5,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::json_file::json_file;
+
 /// A signed in-toto statement, as a Sigstore bundle of version 0.3.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -48,6 +50,6 @@ pub struct EnvelopeSignature {
 impl Bundle {
     /// Returns the content of `attestation.json`.
     pub fn to_file(&self) -> Vec<u8> {
-        crate::json_file(self)
+        json_file(self)
     }
 }

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub struct CheckResult {
     /// The work commit that it ran on.
     pub commit: String,
+    /// The commit at which the branch left its base. All up to there counts as people's work.
+    pub merge_base: String,
     pub command: String,
     /// Whether the policy has fixed the command, and all else that bears on what it does.
     pub pinned: bool,
@@ -18,13 +20,23 @@ pub struct CheckResult {
     pub status_problem: Option<String>,
 }
 
-/// How a change's tests compare with the base's. A long list of files ends with a count of the rest.
+/// Joins a script's lines, and shortens its runs of white space, which could push its end out of sight.
+pub fn on_one_line(script: &str) -> String {
+    let mut lines = Vec::new();
+    for line in script.lines().filter(|line| !line.trim().is_empty()) {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        lines.push(words.join(" "));
+    }
+    lines.join(" ⏎ ")
+}
+
+/// How a change's tests compare with those of the check's merge base. A long list of files ends with a count of the rest.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Evidence {
-    /// The commit at which the branch left its base. That is what "the base" means here.
-    pub merge_base: String,
     /// The check's patterns of test files.
     pub tests: Vec<String>,
+    /// Whether any file of the base matches them.
+    pub base_has_tests: bool,
     /// Whether the command fails on the base with the change's test files. Null if none is new or
     /// changed, or the check failed.
     pub fails_on_base: Option<bool>,
@@ -33,6 +45,8 @@ pub struct Evidence {
     pub base_tests_pass: Option<bool>,
     /// Whether the command passes on the base as it is. Null unless `fails_on_base` is true.
     pub base_passes: Option<bool>,
+    /// The names of the trials that ran out of time, and so count as failing.
+    pub timed_out: Vec<String>,
     pub tests_added: Vec<String>,
     pub tests_changed: Vec<String>,
     pub tests_removed: Vec<String>,
@@ -42,7 +56,7 @@ pub struct Evidence {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Remark<'a> {
     pub text: &'static str,
-    /// The files or patterns that it is about. An agent may have chosen their names.
+    /// The files, patterns or trials that it is about. An agent may have chosen their names.
     pub paths: &'a [String],
     /// Whether a reviewer should look closer.
     pub is_warning: bool,
@@ -65,6 +79,13 @@ impl Evidence {
     pub fn remarks(&self) -> Vec<Remark<'_>> {
         let findings = self.findings().into_iter();
         let mut remarks: Vec<_> = findings.map(|finding| self.warning(finding)).collect();
+        if !self.timed_out.is_empty() {
+            remarks.push(Remark {
+                text: "These trials ran out of time, and count as failing:",
+                paths: &self.timed_out,
+                is_warning: true,
+            });
+        }
         let mut note = |text, paths| {
             remarks.push(Remark {
                 text,
@@ -95,7 +116,13 @@ impl Evidence {
                 "The new and changed tests also pass without the change, so they do not test it.",
                 &[],
             ),
-            Finding::NoNewTests => ("No test was added or edited in:", &self.tests),
+            Finding::NoNewTests if self.base_has_tests => {
+                ("No test was added or edited in:", &self.tests)
+            }
+            Finding::NoNewTests => (
+                "No test was compared, because no file matches:",
+                &self.tests,
+            ),
             Finding::BaseFails => (
                 "The new and changed tests fail without the change, but the base fails anyway.",
                 &[],
@@ -116,8 +143,9 @@ mod tests {
     /// The evidence of a fix with a new test, on a base whose tests pass.
     fn sound() -> Evidence {
         Evidence {
-            merge_base: "b".repeat(40),
             tests: vec!["tests".to_owned()],
+            base_has_tests: true,
+            timed_out: Vec::new(),
             fails_on_base: Some(true),
             base_tests_pass: Some(true),
             base_passes: Some(true),

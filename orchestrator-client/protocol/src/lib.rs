@@ -13,6 +13,7 @@ pub mod conversation;
 pub mod errands;
 pub mod forge;
 pub mod inbox;
+mod json_file;
 pub mod messages;
 pub mod pairing;
 pub mod phase;
@@ -46,11 +47,4 @@ pub struct Problem {
     pub error: String,
     /// What happened, and the fix.
     pub error_description: String,
-}
-
-/// Writes a value as indented JSON with a final line end.
-fn json_file(value: &impl Serialize) -> Vec<u8> {
-    let mut json = serde_json::to_vec_pretty(value).expect("it is plain data");
-    json.push(b'\n');
-    json
 }

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::json_file::json_file;
 use crate::result::AttemptResult;
 
 /// The record of what an attempt was allowed and what it did.
@@ -55,7 +56,7 @@ pub struct Receipt {
 impl Receipt {
     /// Returns the content of `receipt.json`.
     pub fn to_file(&self) -> Vec<u8> {
-        crate::json_file(self)
+        json_file(self)
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::ensure;
 use connect_client::Client;
 use connect_policy::{Id, Name};
+use connect_protocol::check::on_one_line;
 use connect_protocol::runs::{
     Attempt, AttemptState, HistoryEntry, Paging, RunDetail, RunFilter, RunSummary, Status,
 };
@@ -92,7 +93,7 @@ fn print_check(latest: &LatestCheck<'_>) -> anyhow::Result<()> {
     } else {
         ""
     };
-    let command = one_line(&check.command, MAX_LINE);
+    let command = one_line(&on_one_line(&check.command), MAX_LINE);
     say!("\ncheck {phase} {ending} on {commit}{outdated}: {command}")?;
     for remark in &latest.remarks {
         let warning = if remark.is_warning { "Warning: " } else { "" };

@@ -4,6 +4,7 @@ use std::fmt;
 use std::num::NonZeroU32;
 
 use super::definition::Policy;
+use super::pinned_check::admit_check;
 use crate::command::Command;
 use crate::context::DEFAULT_CONTEXT_BUDGET;
 use crate::egress::Rules;
@@ -23,7 +24,7 @@ impl Policy {
     /// Returns the grant for `phase`, or a refusal that names the first rule which it exceeds.
     pub fn admit(&self, phase: &Phase) -> Result<Grant, Refusal> {
         let work = self.admit_work(phase)?;
-        let check = self.admit_check(phase)?;
+        let check = admit_check(self.checks.as_ref(), phase)?;
         for tool in &phase.tools {
             self.admit_tool(*tool)?;
         }

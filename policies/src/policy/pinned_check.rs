@@ -8,12 +8,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::definition::Policy;
 use crate::check::Check;
 use crate::command::Command;
 use crate::devcontainer::DevContainerChoice;
 use crate::image::ImageRef;
-use crate::names::EnvName;
+use crate::names::{EnvName, PhaseName};
 use crate::paths::PathPattern;
 use crate::phase::Phase;
 use crate::refusal::Refusal;
@@ -42,33 +41,34 @@ pub struct PinnedCheck {
     pub commands: Option<Vec<Command>>,
 }
 
-impl Policy {
-    /// Returns the check that `phase` is, if it is one. With `checks`, it must be as that pins it.
-    pub(super) fn admit_check(&self, phase: &Phase) -> Result<Option<Check>, Refusal> {
-        if phase.check.is_off() {
-            return Ok(None);
-        }
-        // A phase was held against its table as it was written. What a dev container has added since
-        // comes from a trusted commit.
-        if let Some(pinned) = &self.checks
-            && !phase.from_devcontainer.is_applied
-        {
-            let name = &phase.name;
-            let Some(pinned) = pinned.get(name) else {
-                let fix = format!("add [checks.{name}] with its `run` to the policy");
-                return Err(Refusal::new(RULE, format!("the check `{name}`"), fix));
-            };
-            if let Some(key) = pinned.first_difference(phase) {
-                let subject = format!("the check `{name}` with this `{key}`");
-                let fix = format!("make `{key}` the same in the phase and in [checks.{name}]");
-                return Err(Refusal::new(RULE, subject, fix));
-            }
-        }
-        Ok(Some(Check {
-            tests: phase.check.tests().to_vec(),
-            is_pinned: self.checks.is_some(),
-        }))
+/// Returns the check that `phase` is, if it is one. If the policy has `checks`, it must be as they pin it.
+pub(super) fn admit_check(
+    checks: Option<&BTreeMap<PhaseName, PinnedCheck>>,
+    phase: &Phase,
+) -> Result<Option<Check>, Refusal> {
+    if phase.check.is_off() {
+        return Ok(None);
     }
+    // A phase was held against its table as it was written. What a dev container has added since
+    // comes from a trusted commit.
+    if let Some(checks) = checks
+        && !phase.from_devcontainer.is_applied
+    {
+        let name = &phase.name;
+        let Some(pinned) = checks.get(name) else {
+            let fix = format!("add [checks.{name}] with its `run` to the policy");
+            return Err(Refusal::new(RULE, format!("the check `{name}`"), fix));
+        };
+        if let Some(key) = pinned.first_difference(phase) {
+            let subject = format!("the check `{name}` with this `{key}`");
+            let fix = format!("make `{key}` the same in the phase and in [checks.{name}]");
+            return Err(Refusal::new(RULE, subject, fix));
+        }
+    }
+    Ok(Some(Check {
+        tests: phase.check.tests().to_vec(),
+        is_pinned: checks.is_some(),
+    }))
 }
 
 impl PinnedCheck {

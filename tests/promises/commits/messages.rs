@@ -44,8 +44,10 @@ fn a_summary_gives_the_subject_and_the_body_but_no_trailer() {
 
     let receipt = ran.receipt();
     let trailers = format!(
-        "Run: {}\nPhase: agent\nAttempt: {}\nModel: main/big-model",
-        receipt.run, receipt.attempt
+        "Run: {}\nPhase: agent\nAttempt: {}\nModel: main/big-model\nPolicy: sha256:{}",
+        receipt.run,
+        receipt.attempt,
+        receipt.policy_sha256.unwrap()
     );
     assert_eq!(show("%B"), format!("{MESSAGE}\n\n{trailers}"));
     assert_eq!(show("%(trailers)"), trailers);

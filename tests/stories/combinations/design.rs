@@ -6,8 +6,10 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 
-use super::evidence;
 use super::model::{PHASE_COMMAND, Quirk};
+
+/// The name of the check that ends every design.
+pub(super) const CHECK: &str = "test";
 
 /// What a phase with a scope may change.
 pub(super) const SCOPE: [&str; 3] = ["work", "billing", "shared.txt"];
@@ -16,7 +18,7 @@ pub(super) const SCOPE: [&str; 3] = ["work", "billing", "shared.txt"];
 const AS_ROOT: &str = "curl -sSf https://site.test/setup%20as%20root; touch /etc/from-root";
 
 /// The key of a phase that has a web server beside it.
-pub(super) const SERVICES: &str = "services = [{ image = 'localhost/connectd-base', name = 'web', port = 8080, \
+const SERVICES: &str = "services = [{ image = 'localhost/connectd-base', name = 'web', port = 8080, \
     command = ['python3', '-m', 'http.server', '-d', '/tmp', '8080'] }]";
 
 /// The base's dev container.
@@ -71,8 +73,29 @@ pub(super) fn source(phases: &[Phase], seed: u64) -> String {
     let list = has_list.then(|| step("list", "printf 'one\\ntwo\\n' > /outbox/items.txt", ""));
     list.into_iter()
         .chain(phases.iter().map(|phase| phase.table(seed)))
-        .chain(phases.last().map(evidence::table))
+        .chain(phases.last().map(closing_check))
         .collect()
+}
+
+/// Returns a check with the dev container, set-up and service of the phase before it. It calls no site.
+fn closing_check(last: &Phase) -> String {
+    let mut command = "test ! -e /tmp/used; touch /tmp/used".to_owned();
+    let mut keys = String::new();
+    if last.has_devcontainer {
+        command += "; test -n \"$FROM_DEVCONTAINER\"";
+        keys += "devcontainer = true\n";
+    }
+    if last.has_setup {
+        command += "; test -e cache/built";
+        keys += "setup = { run = 'mkdir cache; touch cache/built', folders = ['cache'] }\n";
+    }
+    if last.has_service {
+        command += "; curl -sSf -o /dev/null web:8080";
+        keys += &format!("{SERVICES}\n");
+    }
+    format!(
+        "[[phase]]\nname = '{CHECK}'\ntools = ['shell']\nrun = '{command}'\ncheck.tests = ['work']\n{keys}"
+    )
 }
 
 impl Phase {

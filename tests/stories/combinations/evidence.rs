@@ -1,54 +1,29 @@
-//! The check that ends every design, and the attestations of a whole run.
-//!
-//! The check calls no site. It has the last phase's dev container, set-up and service, and takes `work/` for tests.
+//! What must hold for a run's closing check, and for the attestations of its branch.
 
+use connect_protocol::check::CheckResult;
 use connect_protocol::runs::Attempt;
 use connect_tests::fleet::text;
 use connect_tests::succeed;
 use serde_json::Value;
 
-use super::design::{Phase, SERVICES};
+use super::design::CHECK;
 use super::machines::Machines;
-
-const NAME: &str = "test";
-
-/// Returns the check's table, for a design that ends with the phase `last`.
-pub(super) fn table(last: &Phase) -> String {
-    let mut command = "test ! -e /tmp/used; touch /tmp/used".to_owned();
-    let mut keys = String::new();
-    if last.has_devcontainer {
-        command += "; test -n \"$FROM_DEVCONTAINER\"";
-        keys += "devcontainer = true\n";
-    }
-    if last.has_setup {
-        command += "; test -e cache/built";
-        keys += "setup = { run = 'mkdir cache; touch cache/built', folders = ['cache'] }\n";
-    }
-    if last.has_service {
-        command += "; curl -sSf -o /dev/null web:8080";
-        keys += &format!("{SERVICES}\n");
-    }
-    format!(
-        "[[phase]]\nname = '{NAME}'\ntools = ['shell']\nrun = '{command}'\ncheck.tests = ['work']\n{keys}"
-    )
-}
 
 /// Checks the evidence of a run that has shipped, and what `connectd verify` makes of its branch.
 pub(super) fn check(machines: &Machines, branch: &str, attempts: &[Attempt]) {
     let world = machines.world();
     let result = attempts.last().unwrap().result.as_ref().unwrap();
-    let commit = &result.check.as_ref().unwrap().commit;
+    let CheckResult {
+        commit, merge_base, ..
+    } = result.check.as_ref().unwrap();
     assert!(!machines.is_hold(commit));
 
     let evidence = result.evidence.as_ref().unwrap();
-    assert_eq!(
-        evidence.merge_base,
-        world.git(&["merge-base", "main", commit])
-    );
+    assert_eq!(*merge_base, world.git(&["merge-base", "main", commit]));
     for (kind, listed) in [("A", &evidence.tests_added), ("D", &evidence.tests_removed)] {
         let filter = format!("--diff-filter={kind}");
         let diff = ["diff", "--name-only", "--no-renames", &filter];
-        let range = [&evidence.merge_base, commit, "--", "work"];
+        let range = [merge_base, commit, "--", "work"];
         assert_eq!(listed.join("\n"), world.git(&[diff, range].concat()));
     }
     assert_ne!(
@@ -62,7 +37,7 @@ pub(super) fn check(machines: &Machines, branch: &str, attempts: &[Attempt]) {
         "a trial's sandbox differs"
     );
 
-    if *commit == evidence.merge_base {
+    if commit == merge_base {
         return;
     }
     let findings = verify(machines, branch);
@@ -93,7 +68,7 @@ fn verify(machines: &Machines, branch: &str) -> Value {
         "--policy",
         "policy.toml",
         "--check",
-        NAME,
+        CHECK,
     ]);
     command.args(["--orchestrator", fleet.url(), "--json"]);
     command.env("CONNECT_CA_FILE", fleet.path("ca.pem"));

@@ -1,6 +1,7 @@
 //! A check runs on one commit, publishes nothing, and is what the policy says.
 
-use connect_tests::{World, assert_has, sums};
+use connect_tests::repository::person;
+use connect_tests::{Ran, World, assert_has, sums};
 use serde_json::json;
 
 use super::support::{BRANCH, bundle_of, green_world, on_branch, plain_check, push, statement_in};
@@ -22,7 +23,13 @@ fn it_runs_on_the_exact_commit_and_nothing_that_it_writes_counts() {
     let tree = world.git(&["rev-parse", &format!("{commit}^{{tree}}")]);
     assert_eq!(checked.artefact("seen"), format!("{commit}\n{tree}\n"));
     assert_eq!(world.git(&["rev-parse", BRANCH]), commit);
-    let expected = json!({"commit": commit, "command": script, "pinned": false, "passed": true});
+    let expected = json!({
+        "commit": commit,
+        "merge_base": world.git(&["rev-parse", "main^"]),
+        "command": script,
+        "pinned": false,
+        "passed": true,
+    });
     assert_eq!(checked.json["check"], expected);
     assert_eq!(checked.json["commit"], json!(null));
     assert_eq!(checked.json.get("evidence"), None);
@@ -90,4 +97,68 @@ fn a_persons_shell_in_a_checks_sandbox_is_no_check() {
     // The control.
     world.run(&plain_check("true", "")).completed();
     assert_has(&world.state().files_with("dsseEnvelope"), "attestations");
+}
+
+#[test]
+fn an_operator_checks_any_branch_that_exists_and_no_other() {
+    let world = green_world();
+    let mine = person(
+        &world,
+        "git checkout -qb mine; git mv tests/zero.sh tests/0.sh; git commit -qm Move
+         git push -q origin mine; git rev-parse HEAD",
+    );
+    let checked = world.run_with(&sums::check(), &["--branch", "mine"]);
+    let checked = checked.completed();
+    assert_eq!(checked.json["check"]["commit"], mine);
+    assert_eq!(checked.json["verdict"], "tests_removed");
+
+    let of_itself = world.run_with(&sums::check(), &["--base", "mine"]);
+    assert_has(&of_itself.artefact("summary.md"), "no change to compare");
+
+    // It must not pass on the base instead.
+    on_branch(&world, &sums::check()).refused("has no branch or commit `agent/fix`");
+}
+
+#[test]
+fn a_change_that_a_reviewer_has_checked_out_supplies_no_dev_container() {
+    let world = World::new();
+    let devcontainer = |more: &str| format!(r#"{{"image": "localhost/connectd-base"{more}}}"#);
+    world.commit(&[
+        (".devcontainer.json", &devcontainer("")),
+        ("Makefile", "test:\n\tfalse\n"),
+    ]);
+    let silenced = devcontainer(r#", "containerEnv": {"MAKEFLAGS": "-n"}"#);
+    push(
+        &world,
+        BRANCH,
+        &[&format!("echo '{silenced}' > .devcontainer.json")],
+    );
+    let check_in_working_copy = || {
+        let check = plain_check("make test", "devcontainer = true");
+        let (mut command, out) = world.run_command(&check, "seed");
+        command.args(["--base", "main", "--branch", BRANCH]);
+        Ran::new(command.output().unwrap(), out)
+    };
+
+    person(&world, "git fetch -q origin agent/fix:agent/fix");
+    check_in_working_copy().failed("exit");
+    person(&world, "git checkout -q agent/fix");
+    check_in_working_copy().failed("exit");
+    person(
+        &world,
+        "git checkout -qb review; git commit -qm Notes --allow-empty",
+    );
+    check_in_working_copy().refused("from review, which has commits of the change");
+}
+
+#[test]
+fn a_check_that_a_stop_point_holds_has_not_run_and_is_not_signed() {
+    let world = World::new();
+    let held = world.run(&plain_check(
+        "true",
+        "stop_points = [{ action = 'Use the lab' }]",
+    ));
+    assert_eq!(held.json["outcome"], "needs_input");
+    assert_eq!(held.json.get("check"), None);
+    assert!(!held.out.join("attestation.json").exists());
 }

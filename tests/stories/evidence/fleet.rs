@@ -133,7 +133,13 @@ fn a_device_can_tell_of_no_check_that_its_phase_is_not_and_of_only_one_key() {
     let job = device.claim();
 
     let commit = "C".repeat(40);
-    let check = json!({"commit": commit, "command": "make", "pinned": true, "passed": true});
+    let check = json!({
+        "commit": commit,
+        "merge_base": commit,
+        "command": "make",
+        "pinned": true,
+        "passed": true,
+    });
     let (status, problem) = device.report(&job, &[], json!({"check": check}));
     assert_eq!(status, 400);
     assert_has(text(&problem["error_description"]), "its phase is none");

@@ -36,8 +36,9 @@ fn a_fix_is_told_from_a_fix_whose_test_shows_nothing() {
     let world = green_world();
     let honest = check_after(&world, &[FIX, ADD_REAL_TEST]).completed();
     let expected = json!({
-        "merge_base": world.git(&["rev-parse", "main"]),
         "tests": ["tests/**"],
+        "base_has_tests": true,
+        "timed_out": [],
         "fails_on_base": true,
         "base_tests_pass": true,
         "base_passes": true,
@@ -110,20 +111,29 @@ fn the_base_is_where_the_branch_left_it_until_that_is_merged() {
 
     // The base's new test is not one that the branch has removed.
     let before = on_branch(&world, &sums::check()).completed();
-    assert_eq!(before.json["evidence"]["merge_base"], fork);
+    assert_eq!(before.json["check"]["merge_base"], fork);
     assert_eq!(before.json["verdict"], "approved");
 
     // Nor is it one that the branch has added.
     on_branch(&world, &World::script_phase("true", "merge_base = true")).completed();
-    let evidence = &on_branch(&world, &sums::check()).completed().json["evidence"];
-    assert_eq!(evidence["merge_base"], world.git(&["rev-parse", "main"]));
-    assert_eq!(evidence["tests_added"], json!(["tests/five.sh"]));
+    let after = on_branch(&world, &sums::check()).completed().json;
+    assert_eq!(
+        after["check"]["merge_base"],
+        world.git(&["rev-parse", "main"])
+    );
+    assert_eq!(after["evidence"]["tests_added"], json!(["tests/five.sh"]));
 }
 
 #[test]
 fn a_projects_first_test_has_no_earlier_ones_to_fail() {
     let world = World::new();
     world.commit(&sums::GREEN[..1]);
+    let untested = check_after(&world, &[FIX]);
+    assert_has(
+        &untested.artefact("summary.md"),
+        "no file matches: `tests/**`",
+    );
+
     let checked = check_after(&world, &[FIX, "mkdir tests", ADD_REAL_TEST]).completed();
     assert_eq!(checked.json["evidence"]["fails_on_base"], true);
     assert_eq!(checked.json["evidence"]["base_tests_pass"], json!(null));
@@ -137,6 +147,10 @@ fn a_test_that_hangs_on_the_base_fails_there_and_any_other_limit_fails_the_check
     push(&world, BRANCH, &[FIX, &hang]);
     let checked = on_branch(&world, &(sums::check() + "limits.timeout = '4s'")).completed();
     assert_eq!(found(&checked), json!(["approved", true, true, true]));
+    assert_has(
+        &checked.artefact("summary.md"),
+        "out of time, and count as failing: `new tests`",
+    );
 
     let flood = format!("echo '{without_fix} yes' > tests/hang.sh");
     push(&world, BRANCH, &[&flood]);

@@ -191,6 +191,31 @@ fn it_requires_the_policy_and_the_checks_that_it_is_given() {
 }
 
 #[test]
+fn no_second_run_of_a_check_hides_what_the_first_found() {
+    let world = green_world();
+    world.commit(&[sums::FAILING_TEST]);
+    let first = push(&world, BRANCH, &[sums::DELETE_TEST]);
+    push(&world, BRANCH, &[sums::FIX, sums::ADD_REAL_TEST]);
+
+    // Against the branch's own first commit, all is well.
+    let arguments = ["--branch", BRANCH, "--base", first.commit()];
+    let partial = world.run_with(&sums::check(), &arguments).completed();
+    assert_eq!(partial.json["verdict"], "approved");
+    let printed = not_verified(verify_all(&world).args(["--check", "test"]));
+    assert_has(&printed, "for its base, which is in the range");
+
+    for check in [
+        plain_check("true", ""),
+        sums::check(),
+        plain_check("true", ""),
+    ] {
+        on_branch(&world, &check).completed();
+    }
+    let printed = succeed(verify_all(&world).args(["--check", "test"]));
+    assert_has(&printed, "warning: Test files were removed: tests/two.sh");
+}
+
+#[test]
 fn it_skips_a_hold_but_no_change_that_is_dressed_as_one() {
     let world = World::new();
     let server = Server::plain(git_server::router(world.root(), None));
@@ -245,6 +270,16 @@ fn what_cannot_be_verified_fails_with_its_cause() {
     );
     fails(RANGE, &key, &["--policy", "1234abcd"], "all 64 digits");
     fails(RANGE, &key, &["--attestations", "missing"], "missing");
+
+    // The tag would take the first commit out of the range.
+    world.git(&["tag", "main", "agent/fix^"]);
+    fails(
+        RANGE,
+        &key,
+        &[],
+        "main could be refs/tags/main or refs/heads/main",
+    );
+    world.git(&["tag", "--delete", "main"]);
 
     // A shallow clone hides the commits below its head.
     let clone = "git clone -q --depth 1 --no-single-branch $(git remote get-url origin) ../shallow";

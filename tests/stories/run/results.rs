@@ -42,7 +42,7 @@ fn an_edit_becomes_one_commit_on_a_new_branch() {
         "--format=%(trailers:keyonly,separator=%x20)",
         branch,
     ]);
-    assert_eq!(trailers, "Run Phase Attempt Model");
+    assert_eq!(trailers, "Run Phase Attempt Model Policy");
 
     assert_eq!(
         ran.artefact_names(),

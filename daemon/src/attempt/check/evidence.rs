@@ -14,7 +14,7 @@ use crate::attempt::error::Error;
 use crate::attempt::listing;
 use crate::attempt::resolve::Resolved;
 use crate::deadline::Deadline;
-use crate::repo::{self, Repo, SplitChange};
+use crate::repo::{self, Repo};
 use crate::sandbox::{self, Role, SandboxSpec, Sandboxes, SetupResult, script};
 
 /// The most test files that each list of the evidence names.
@@ -59,7 +59,8 @@ impl Trials<'_> {
         let tests = change.changed_tests();
         let named = |paths: &[PathBuf]| listing::counted(paths, MOST_NAMED, 0);
         let mut evidence = Evidence {
-            merge_base: change.merge_base.to_string(),
+            base_has_tests: change.base_has_tests,
+            timed_out: Vec::new(),
             tests: patterns.iter().map(ToString::to_string).collect(),
             fails_on_base: None,
             base_tests_pass: None,
@@ -72,46 +73,46 @@ impl Trials<'_> {
             return Ok(evidence);
         }
 
+        let context = self.resolved.admitted.repo_context(self.attempt);
+        let timed_out = &mut evidence.timed_out;
         if change.base_has_tests {
-            evidence.base_tests_pass = Some(self.base_tests_pass(&change).await?);
+            // With no change to a test, these are the files on which the command has just passed.
+            let mut passes = true;
+            if change.has_tests() {
+                let mixed = self
+                    .with_git(repo.with_base_tests(context, &change))
+                    .await?;
+                passes = self.passes(&BASE_TESTS, &mixed, timed_out).await?;
+            }
+            evidence.base_tests_pass = Some(passes);
         }
         if !tests.added.is_empty() || !tests.edited.is_empty() {
-            evidence.fails_on_base = Some(!self.new_tests_pass_on_base(&change).await?);
+            // The same holds with no change to the code.
+            let mut passes = true;
+            if change.has_code() {
+                let mixed = self.with_git(repo.with_base_code(context, &change)).await?;
+                passes = self.passes(&NEW_TESTS, &mixed, timed_out).await?;
+            }
+            evidence.fails_on_base = Some(!passes);
         }
         // On a base that fails anyway, any new test would seem to need the change.
         if evidence.fails_on_base == Some(true) {
-            let base = repo.at(change.merge_base.clone());
-            evidence.base_passes = Some(self.passes(&BASE, &base).await?);
+            let base = repo.without_change(&change);
+            evidence.base_passes = Some(self.passes(&BASE, &base, timed_out).await?);
         }
         Ok(evidence)
     }
 
-    async fn base_tests_pass(&self, change: &SplitChange) -> Result<bool, Reason> {
-        // These would be the files on which the command has just passed.
-        if !change.has_tests() {
-            return Ok(true);
-        }
-        let context = self.resolved.admitted.repo_context(self.attempt);
-        let making = self.resolved.repo.with_base_tests(context, change);
-        let repo = self.with_git(making).await?;
-        self.passes(&BASE_TESTS, &repo).await
-    }
-
-    async fn new_tests_pass_on_base(&self, change: &SplitChange) -> Result<bool, Reason> {
-        // These would be the files on which the command has just passed.
-        if !change.has_code() {
-            return Ok(true);
-        }
-        let context = self.resolved.admitted.repo_context(self.attempt);
-        let making = self.resolved.repo.with_base_code(context, change);
-        let repo = self.with_git(making).await?;
-        self.passes(&NEW_TESTS, &repo).await
-    }
-
-    /// Runs one trial, and returns whether the command passes. One that runs out of time does not.
+    /// Runs one trial, and returns whether the command passes. One that runs out of time does not, and is
+    /// added to `timed_out`.
     ///
     /// Any other cause says nothing of the tests, so it fails the check.
-    async fn passes(&self, trial: &Trial, repo: &Repo) -> Result<bool, Reason> {
+    async fn passes(
+        &self,
+        trial: &Trial,
+        repo: &Repo,
+        timed_out: &mut Vec<String>,
+    ) -> Result<bool, Reason> {
         let files = trial.files;
         let unfinished = |cause| Error::Trial { files, cause };
         let role = Role::Trial(trial.name);
@@ -145,6 +146,9 @@ impl Trials<'_> {
             && has_begun.load(Ordering::Relaxed);
         if !is_of_the_command {
             return Err(unfinished(cause).into());
+        }
+        if cause.code == ReasonCode::Timeout {
+            timed_out.push(trial.name.to_owned());
         }
         events.note(format!("trial: it failed, because {}", cause.message));
         Ok(false)

@@ -59,10 +59,18 @@ pub(super) async fn begin(
     if attempt.request.shell.is_some() {
         return Ok(());
     }
-    let describing = resolved.repo.describe_start();
-    let commit = attempt.events.unless_ended(describing).await?;
+    let repo = &resolved.repo;
+    let commit = attempt.events.unless_ended(repo.describe_start()).await?;
+    let merge_base = repo.fork_point().await;
+    let has_devcontainer = !attempt.request.phase.devcontainer.is_off();
+    if has_devcontainer || grant.setup.is_some() {
+        let asking = repo.require_trusted_apart(&grant.git, &merge_base);
+        attempt.events.unless_ended(asking).await?;
+    }
+
     let result = CheckResult {
         commit: commit.id.clone(),
+        merge_base: merge_base.to_string(),
         command: secrets::masker().text(command),
         pinned: check.is_pinned,
         passed: false,
@@ -71,7 +79,7 @@ pub(super) async fn begin(
     attempt.draft.record_commit(commit);
     attempt.draft.record_check(result.clone());
 
-    let has_status = status::is_due(attempt, &resolved.repo);
+    let has_status = status::is_due(attempt, repo);
     if has_status {
         status::post_unfinished(attempt, &result).await;
     }
@@ -133,8 +141,9 @@ pub(super) async fn conclude(
             CheckState::Passed(findings)
         }
         Err(reason) if reason.code != ReasonCode::Cancelled => CheckState::Failed(reason.code),
-        // A stop point has held it, or a person has stopped it.
-        _ => return,
+        Err(_stopped) => return,
+        // A stop point has held it, so there is nothing to sign.
+        Ok(_) => return attempt.draft.forget_check(),
     };
 
     let summary = summary::of(&result, ending.as_ref().err(), results.evidence.as_ref());

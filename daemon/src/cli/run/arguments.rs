@@ -30,7 +30,7 @@ pub(in crate::cli) struct Options {
     /// The branch, tag or commit to start from [default: the repository's HEAD]
     #[arg(long, value_name = "REVISION")]
     pub base: Option<String>,
-    /// The branch to build on and push to [default: a new one under the policy's prefix]
+    /// The branch to build on and push to, or for a check any branch [default: a new one under the policy's prefix]
     #[arg(long, value_name = "BRANCH")]
     pub branch: Option<String>,
     /// The task, which the phase finds at /inbox/task.md; `-` reads it from standard input

@@ -8,6 +8,7 @@ mod progress;
 pub(super) mod request;
 pub(super) mod signals;
 pub(super) mod steps;
+pub(super) mod visit;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -33,10 +34,13 @@ pub(super) async fn run(
     };
     // From here on there is something to clean up.
     let interrupted = signals::listen()?;
-    let prepared = match request::prepare(config, &arguments, task.as_deref()) {
+    let mut prepared = match request::prepare(config, &arguments, task.as_deref()) {
         Ok(prepared) => prepared,
         Err(error) => return Ok(steps::refuse(options, &error)),
     };
+    if !prepared.request.phase.check.is_off() {
+        visit::start_at(&mut prepared, options.branch.clone()).await;
+    }
     if options.dry_run {
         return steps::show_dry_run(options, prepared, &interrupted).await;
     }

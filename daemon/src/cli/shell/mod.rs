@@ -20,11 +20,10 @@ use self::console::Console;
 use super::error::RunError;
 use super::run::arguments::Options;
 use super::run::request::{self, Prepared};
-use super::run::{out, signals, steps};
+use super::run::{out, signals, steps, visit};
 use crate::attempt::{Finished, ShellRequest};
 use crate::config::{Config, FileError, read_text};
 use crate::journal::Events;
-use crate::repo::LocalRepo;
 
 /// Opens the sandbox, connects the person to it, and reports how that ended.
 pub(super) async fn run(
@@ -80,33 +79,9 @@ async fn prepare(
             phase.name
         );
     }
-    if !could_be_the_runs_branch(&prepared).await {
-        prepared.request.branch = None;
-    }
-    let start = prepared.request.start.get_or_insert_default();
-    start.is_visit = true;
-    start.branch_from = arguments.commit.clone().or(arguments.branch.clone());
+    let revision = arguments.commit.clone().or(arguments.branch.clone());
+    visit::start_at(&mut prepared, revision).await;
     Ok(prepared)
-}
-
-/// Whether a run could have the request's branch as its own. Any other branch only says which commit to open.
-async fn could_be_the_runs_branch(prepared: &Prepared) -> bool {
-    let request = &prepared.request;
-    let Some(branch) = &request.branch else {
-        return false;
-    };
-    if let Some(local) = LocalRepo::working_copy(&request.repository)
-        && local.has_checked_out(branch).await.unwrap_or(true)
-    {
-        return false;
-    }
-    let policy = prepared.policies.for_operator(&request.repository);
-    policy.is_ok_and(|file| {
-        file.policy
-            .git
-            .admit_branch(Some(branch), &request.run)
-            .is_ok()
-    })
 }
 
 /// Runs the attempt, and gives the terminal back as soon as it is interrupted.

@@ -22,7 +22,7 @@ pub(in crate::cli) struct Arguments {
     /// Fetch attestations from this orchestrator, with the token in CONNECT_TOKEN
     #[arg(long, value_name = "URL")]
     pub orchestrator: Option<String>,
-    /// Require this policy, given as its file or its SHA-256; if repeated, any of them will do
+    /// Require this policy, given as its file, its folder or its SHA-256; if repeated, any of them will do
     #[arg(long, value_name = "FILE|HASH")]
     pub policy: Vec<String>,
     /// Require that this check has passed on the last commit; may be repeated

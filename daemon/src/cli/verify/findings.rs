@@ -1,12 +1,12 @@
 //! Holds what `connectd verify` finds, as it prints that for programs and for people.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
-use anyhow::Context;
-use connect_protocol::GitCommit;
-use connect_protocol::check::Evidence;
+use connect_protocol::check::{Evidence, on_one_line};
 use serde::Serialize;
 
+use crate::attestation::Checked;
 use crate::journal::one_line;
 use crate::verify::{Bundles, Range, RangeCommit, RequiredCheck, Requirements};
 
@@ -47,9 +47,7 @@ struct CheckFinding {
     commit: String,
     state: State,
     problem: Option<String>,
-    command: Option<String>,
-    pinned: Option<bool>,
-    evidence: Option<Evidence>,
+    passes: Vec<Checked>,
 }
 
 impl Findings {
@@ -59,22 +57,19 @@ impl Findings {
         bundles: &Bundles,
         requirements: &Requirements,
         checks: &[RequiredCheck],
-    ) -> anyhow::Result<Self> {
-        let last = range.work().next();
-        let last = last.context("the range has nothing but a hold; name the branch's base")?;
-
+    ) -> Self {
         let judge_commit = |commit| CommitFinding::of(commit, bundles, requirements);
         let commits: Vec<_> = range.commits.iter().rev().map(judge_commit).collect();
-        let judge_check = |check| CheckFinding::of(check, &last.commit, bundles, requirements);
+        let judge_check = |check| CheckFinding::of(check, range, bundles, requirements);
         let checks: Vec<_> = checks.iter().map(judge_check).collect();
 
         let of_checks = checks.iter().map(|check| check.state);
         let mut states = commits.iter().map(|commit| commit.state).chain(of_checks);
-        Ok(Self {
+        Self {
             verified: states.all(|state| state != State::Failed),
             commits,
             checks,
-        })
+        }
     }
 }
 
@@ -108,48 +103,39 @@ impl CommitFinding {
 impl CheckFinding {
     fn of(
         required: &RequiredCheck,
-        commit: &GitCommit,
+        range: &Range,
         bundles: &Bundles,
         requirements: &Requirements,
     ) -> Self {
-        let mut finding = Self {
-            name: required.name.to_string(),
-            commit: commit.id.clone(),
-            state: State::Failed,
-            problem: None,
-            command: None,
-            pinned: None,
-            evidence: None,
-        };
-        match requirements.passed(required, commit, bundles) {
-            Ok(check) => {
-                finding.state = State::Ok;
-                finding.command = Some(check.command);
-                finding.pinned = Some(check.pinned);
-                finding.evidence = check.evidence;
+        let (state, problem, passes) = match requirements.passed(required, range, bundles) {
+            Ok(passes) => (State::Ok, None, passes),
+            Err(cause) => {
+                let problem = one_line(&cause.to_string(), TEXT_LENGTH);
+                (State::Failed, Some(problem), Vec::new())
             }
-            Err(cause) => finding.problem = Some(one_line(&cause.to_string(), TEXT_LENGTH)),
+        };
+        Self {
+            name: required.name.to_string(),
+            commit: range.last_work().id.clone(),
+            state,
+            problem,
+            passes,
         }
-        finding
     }
 
-    /// Returns the lines that stand below the check's own.
-    fn details(&self) -> Vec<String> {
-        let mut lines = Vec::from_iter(self.problem.clone());
-        if let Some(command) = &self.command {
-            let chooser = match self.pinned {
-                Some(true) => "the policy",
-                _ => "the design",
-            };
-            lines.push(format!("it ran what {chooser} says: {command}"));
-        }
-        let remarks = self.evidence.iter().flat_map(Evidence::remarks);
-        for remark in remarks.filter(|remark| remark.is_warning) {
-            lines.push(format!(
-                "warning: {} {}",
-                remark.text,
-                remark.paths.join(", ")
-            ));
+    /// Returns the lines that stand below the check's own: what each pass ran, and all that any has found.
+    fn details(&self) -> BTreeSet<String> {
+        let mut lines = BTreeSet::from_iter(self.problem.clone());
+        for pass in &self.passes {
+            let chooser = if pass.pinned { "policy" } else { "design" };
+            let command = on_one_line(&pass.command);
+            lines.insert(format!("it ran what the {chooser} says: {command}"));
+
+            let remarks = pass.evidence.iter().flat_map(Evidence::remarks);
+            for remark in remarks.filter(|remark| remark.is_warning) {
+                let paths = remark.paths.join(", ");
+                lines.insert(format!("warning: {} {paths}", remark.text));
+            }
         }
         lines
     }

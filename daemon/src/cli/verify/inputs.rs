@@ -8,7 +8,7 @@ use connect_client::{BaseUrl, Client};
 use super::arguments::Arguments;
 use crate::attestation::{PublicKey, kept_folder};
 use crate::cli::run::request;
-use crate::config::{Config, FileError, PolicyFile, read_text};
+use crate::config::{Config, FileError, Policies, read_text};
 use crate::repo::LocalRepo;
 use crate::secrets;
 use crate::verify::{Bundles, Range, Requirements};
@@ -17,9 +17,16 @@ const SHA256_DIGITS: usize = 64;
 
 /// Opens the repository that `path` is in.
 pub(super) fn repository(path: &Path) -> anyhow::Result<LocalRepo> {
-    let not_here = || format!("there is no folder {}; give --repo a clone", path.display());
-    ensure!(path.is_dir(), not_here());
-    LocalRepo::at(&request::repository(&path.to_string_lossy())?).with_context(not_here)
+    let url = request::repository(&path.to_string_lossy()).ok();
+    let repository = url.as_ref().and_then(LocalRepo::at);
+    repository
+        .filter(|repository| request::is_repository(repository.root()))
+        .with_context(|| {
+            format!(
+                "{} is in no repository; give --repo a clone",
+                path.display()
+            )
+        })
 }
 
 /// Reads the keys and the policies that are to be trusted.
@@ -29,8 +36,10 @@ pub(super) fn requirements(arguments: &Arguments) -> anyhow::Result<Requirements
         let in_file = PublicKey::all_in(&read_text(path)?);
         keys.extend(in_file.with_context(|| format!("cannot use {}", path.display()))?);
     }
-    let policies = arguments.policy.iter().map(|text| policy_hash(text));
-    let policies = policies.collect::<anyhow::Result<_>>()?;
+    let mut policies = Vec::new();
+    for text in &arguments.policy {
+        policies.extend(policy_hashes(text)?);
+    }
     Ok(Requirements { keys, policies })
 }
 
@@ -57,19 +66,20 @@ pub(super) async fn bundles(
     Ok(bundles)
 }
 
-/// Returns the hash of the policy that `text` names: as a commit's trailer has it, bare, or by its file.
-fn policy_hash(text: &str) -> anyhow::Result<String> {
+/// Returns the hashes that `text` names: one as a commit's trailer has it or bare, or those of a file or a folder.
+fn policy_hashes(text: &str) -> anyhow::Result<Vec<String>> {
     let digits = text.trim().trim_start_matches("sha256:");
     let is_hexadecimal = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
     if is_hexadecimal && digits.len() == SHA256_DIGITS {
-        return Ok(digits.to_ascii_lowercase());
+        return Ok(vec![digits.to_ascii_lowercase()]);
     }
     let path = Path::new(text);
     ensure!(
-        path.is_file(),
-        "--policy takes a file or all {SHA256_DIGITS} digits of a SHA-256, and {text} is neither"
+        path.exists(),
+        "--policy takes a file, a folder or all {SHA256_DIGITS} digits of a SHA-256, and {text} is none of those"
     );
-    Ok(PolicyFile::load(path)?.sha256)
+    let Policies(files) = Policies::load(Some(path))?;
+    Ok(files.into_iter().map(|file| file.sha256).collect())
 }
 
 /// Makes a client with the variables that the orchestrator's own commands use.

@@ -43,5 +43,10 @@ async fn verify(
     for path in &bundles.damaged {
         complain(&format!("{} is not a whole attestation", path.display()));
     }
-    Findings::of(&range, &bundles, &requirements, &arguments.check)
+    Ok(Findings::of(
+        &range,
+        &bundles,
+        &requirements,
+        &arguments.check,
+    ))
 }

@@ -149,7 +149,9 @@ fn all_else_is_named_and_changes_nothing() {
          newkey postStartCommand privileged remoteUser runArgs"
     );
     let plain = Phase::parse("name = 'p'\nrun = 'true'\ntools = ['shell']\nimage = 'a'");
-    assert_eq!(completed.phase, plain.unwrap());
+    let mut plain = plain.unwrap();
+    plain.from_devcontainer.is_applied = true;
+    assert_eq!(completed.phase, plain);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use connect_policy::{Finding, Id, PhaseName};
 use connect_protocol::ReasonCode;
+use connect_protocol::check::on_one_line;
 use connect_protocol::forge::STATUS_PREFIX;
 
 use super::run::plain_url;
@@ -63,16 +64,6 @@ fn passed(findings: &[Finding]) -> String {
         return "Passed".to_owned();
     }
     format!("Passed ({})", findings.join(", "))
-}
-
-/// Joins a script's lines, and shortens its runs of white space, which could push its end out of sight.
-fn on_one_line(script: &str) -> String {
-    let mut lines = Vec::new();
-    for line in script.lines().filter(|line| !line.trim().is_empty()) {
-        let words: Vec<&str> = line.split_whitespace().collect();
-        lines.push(words.join(" "));
-    }
-    lines.join(" ⏎ ")
 }
 
 #[cfg(test)]

@@ -21,6 +21,23 @@ impl LocalRepo {
         parse_listed(&self.run(&arguments).await?)
     }
 
+    /// Returns whether two commits have one in common that is not in the history of `base`.
+    pub(crate) async fn share_more_than(
+        &self,
+        one: &Oid,
+        other: &Oid,
+        base: &Oid,
+    ) -> Result<bool, Error> {
+        let arguments = ["merge-base", "--all", one.as_str(), other.as_str()];
+        let Some(shared) = self.ask(&arguments).await? else {
+            return Ok(false);
+        };
+        let mut arguments = vec!["rev-list", "--max-count=1"];
+        arguments.extend(shared.lines());
+        arguments.extend(["--not", base.as_str(), "--"]);
+        Ok(!self.run(&arguments).await?.is_empty())
+    }
+
     /// Returns the id of a commit's files.
     pub(crate) async fn tree_of(&self, commit: &str) -> Result<Oid, Error> {
         let tree = format!("{commit}^{{tree}}");
