@@ -38,7 +38,10 @@ impl Bundles {
         for entry in WalkDir::new(folder).sort_by_file_name() {
             // Its text has its cause already.
             let path = entry.map_err(|error| anyhow!("{error}"))?.into_path();
-            let is_json = path.extension().is_some_and(|ending| ending == "json");
+            let is_json = path
+                .extension()
+                .unwrap_or_default()
+                .eq_ignore_ascii_case("json");
             if is_json && path.is_file() {
                 self.add_file(path)?;
             }
@@ -46,19 +49,21 @@ impl Bundles {
         Ok(())
     }
 
-    /// Takes those that an orchestrator has.
-    pub(crate) async fn add_from(&mut self, client: &Client) -> anyhow::Result<()> {
+    /// Takes those that an orchestrator has, and returns how many that is.
+    pub(crate) async fn add_from(&mut self, client: &Client) -> anyhow::Result<usize> {
+        let mut count = 0;
         let commits: Vec<String> = self.by_commit.keys().cloned().collect();
         let mut answers = stream::iter(&commits)
             .map(|commit| client.attestations(commit))
             .buffer_unordered(REQUESTS_AT_ONCE);
         while let Some(answer) = answers.next().await {
             let bundles = answer.with_context(|| format!("cannot ask {}", client.base()))?;
+            count += bundles.len();
             for bundle in bundles {
                 self.add(bundle);
             }
         }
-        Ok(())
+        Ok(count)
     }
 
     /// Returns the bundles that claim to be about a commit.

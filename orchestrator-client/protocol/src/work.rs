@@ -122,7 +122,7 @@ pub struct Delivery {
     /// The summaries of the attempts that committed, oldest first. Markdown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
-    /// The command phases that ran on the last commit.
+    /// The checks, and the other command phases that ran on the last commit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<TestRun>,
     /// What the latest reviewing phase found.
@@ -137,7 +137,7 @@ pub struct Delivery {
     pub pull_request: Option<u64>,
 }
 
-/// A command phase that ran on a pull request's last commit.
+/// A command phase that has tested a pull request's branch.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TestRun {
     pub phase: String,
@@ -149,6 +149,9 @@ pub struct TestRun {
     pub check: Option<CheckResult>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
+    /// Whether it is a check that has not run since a later commit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_outdated: bool,
 }
 
 /// What an agent found when it reviewed a branch.

@@ -7,6 +7,7 @@ use connect_protocol::{AttemptResult, Outcome};
 use rust_decimal::Decimal;
 
 use crate::app::App;
+use crate::checks::{self, LatestCheck};
 use crate::error::Result;
 use crate::text::shortened;
 
@@ -37,17 +38,20 @@ pub(super) async fn describe_pull_request(
     design: &Design,
     lineage: &Id,
 ) -> Result<Delivery> {
-    let attempts = app.store.lineage(lineage).await?;
-    let attempts: Vec<Finished<'_>> = attempts.iter().filter_map(Finished::of).collect();
+    let reported = app.store.lineage(lineage).await?;
+    let attempts: Vec<Finished<'_>> = reported.iter().filter_map(Finished::of).collect();
     let changes = changes(app, &attempts).await?;
     let under_phase = |change: &Change<'_>| format!("{}:\n{}", change.phase, change.summary);
     let labelled: Vec<String> = changes.iter().map(under_phase).collect();
     let branch = app.store.branch(lineage).await?;
+    let checks = checks::latest(&reported, branch.ci.as_ref());
+    let mut tests: Vec<TestRun> = checks.iter().map(test_of_check).collect();
+    tests.extend(other_tests(design, &attempts));
     Ok(Delivery {
         title: run.title.clone(),
         summary: labelled.join("\n\n"),
         changes: changes.into_iter().map(|change| change.summary).collect(),
-        tests: tests(design, &attempts),
+        tests,
         review: review(app, design, &attempts).await?,
         cost_usd: cost(&attempts),
         issue: run.issue,
@@ -80,30 +84,48 @@ async fn changes<'a>(app: &App, attempts: &[Finished<'a>]) -> Result<Vec<Change<
     Ok(changes)
 }
 
-/// Returns how each command phase last ended since the last commit.
-fn tests(design: &Design, attempts: &[Finished<'_>]) -> Vec<TestRun> {
+fn test_of_check(latest: &LatestCheck<'_>) -> TestRun {
+    TestRun {
+        phase: latest.attempt.phase.to_string(),
+        command: if_short(&latest.check.command),
+        passed: latest.check.passed,
+        check: Some(latest.check.clone()),
+        evidence: latest.evidence.cloned(),
+        is_outdated: latest.is_outdated,
+    }
+}
+
+/// Returns how each other command last ended since the last commit. One that has made a commit is no test.
+fn other_tests(design: &Design, attempts: &[Finished<'_>]) -> Vec<TestRun> {
     let last_commit = attempts.iter().rposition(Finished::committed);
     let since = &attempts[last_commit.map_or(0, |index| index + 1)..];
     let test_run = |phase: &Phase| {
-        let attempt = since.iter().rfind(|each| *each.phase == phase.name)?;
-        // The run may have moved to another design since.
-        let checked = attempt.result.check.as_ref().map(|check| &check.command);
-        let command = checked.or(phase.run.as_ref())?.trim();
-        let is_short = command.len() <= COMMAND_LENGTH && !command.contains('\n');
-        let result = attempt.result;
-        let verdict = result.verdict.as_deref();
+        let command = phase.run.as_deref()?;
+        let is_of_phase = |attempt: &&Finished<'_>| *attempt.phase == phase.name;
+        let attempt = since.iter().rfind(is_of_phase)?;
+        let has_committed = attempts.iter().filter(is_of_phase).any(Finished::committed);
+        if has_committed || attempt.result.check.is_some() {
+            return None;
+        }
+        let verdict = attempt.result.verdict.as_deref();
         let has_approved = verdict.is_none_or(|word| word.eq_ignore_ascii_case("approved"));
-        // A check's verdict tells of its findings, and not of a failure.
-        let goes_by_verdict = phase.next.is_some() && result.check.is_none();
         Some(TestRun {
             phase: phase.name.to_string(),
-            command: is_short.then(|| command.to_owned()),
-            passed: attempt.completed() && (has_approved || !goes_by_verdict),
-            check: result.check.clone(),
-            evidence: result.evidence.clone(),
+            command: if_short(command),
+            passed: attempt.completed() && (has_approved || phase.next.is_none()),
+            check: None,
+            evidence: None,
+            is_outdated: false,
         })
     };
     design.phases.iter().filter_map(test_run).collect()
+}
+
+/// Returns a command if it is one short line.
+fn if_short(command: &str) -> Option<String> {
+    let command = command.trim();
+    let is_short = command.len() <= COMMAND_LENGTH && !command.contains('\n');
+    is_short.then(|| command.to_owned())
 }
 
 /// Returns what the latest reviewing phase found. An agent that ran before the first commit reviewed nothing.

@@ -72,7 +72,7 @@ pub(super) async fn show(client: &Client, id: &Id, json: bool) -> anyhow::Result
     say!("")?;
     let header = ["ATTEMPT", "PHASE", "OUTCOME", "COST $", "COMMIT", "NOTE"];
     print::table(header, detail.attempts.iter().map(attempt_row))?;
-    for check in checks::latest(&detail.attempts) {
+    for check in checks::latest(&detail.attempts, run.ci.as_ref()) {
         print_check(&check)?;
     }
     messages::print_table(&detail)
@@ -82,11 +82,7 @@ pub(super) async fn show(client: &Client, id: &Id, json: bool) -> anyhow::Result
 fn print_check(latest: &LatestCheck<'_>) -> anyhow::Result<()> {
     let check = latest.check;
     let phase = &latest.attempt.phase;
-    let ending = if check.passed {
-        "passed"
-    } else {
-        "did not pass"
-    };
+    let ending = latest.ending.words();
     let commit = short_commit(&check.commit);
     let outdated = if latest.is_outdated {
         ", not the last commit"
@@ -95,7 +91,7 @@ fn print_check(latest: &LatestCheck<'_>) -> anyhow::Result<()> {
     };
     let command = one_line(&on_one_line(&check.command), MAX_LINE);
     say!("\ncheck {phase} {ending} on {commit}{outdated}: {command}")?;
-    for remark in &latest.remarks {
+    for remark in latest.remarks() {
         let warning = if remark.is_warning { "Warning: " } else { "" };
         let line = format!("{warning}{} {}", remark.text, remark.paths.join(", "));
         say!("    {}", one_line(&line, MAX_LINE))?;

@@ -1,11 +1,13 @@
 //! Words what a status comment says beyond the run's state: what else is going on, and what to do.
 
-use connect_policy::Trigger;
+use connect_policy::{Finding, Trigger};
 use connect_protocol::ReasonCode;
 use connect_protocol::runs::{RunDetail, Status};
 
+use crate::checks::{Ending, LatestCheck};
 use crate::engine::Run;
 use crate::store::{Repair, ThreadRun};
+use crate::text::short_commit;
 
 /// Says what a repair is for.
 pub(super) fn purpose_of(repair: &Repair) -> String {
@@ -14,6 +16,28 @@ pub(super) fn purpose_of(repair: &Repair) -> String {
         _ => "a failed check",
     };
     format!("This run was started to repair {fault}.")
+}
+
+/// Says what is amiss with a check, if anything. The description may be older, or not exist yet.
+pub(super) fn trouble_with(latest: &LatestCheck<'_>) -> Option<String> {
+    let phase = &latest.attempt.phase;
+    let commit = short_commit(&latest.check.commit);
+    if latest.is_outdated {
+        return Some(format!(
+            "The check `{phase}` has not run since `{commit}`, which is not the last commit."
+        ));
+    }
+    let opening = format!(
+        "The check `{phase}` {} on `{commit}`",
+        latest.ending.words()
+    );
+    if latest.ending != Ending::Passed {
+        return Some(format!("{opening}."));
+    }
+    let findings = latest.evidence?.findings();
+    let findings: Vec<&str> = findings.into_iter().map(Finding::as_str).collect();
+    let list = findings.join("`, `");
+    (!findings.is_empty()).then(|| format!("{opening}, and found `{list}`."))
 }
 
 /// Names the thread's other runs that have not ended, if there are any.

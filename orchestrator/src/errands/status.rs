@@ -3,8 +3,9 @@
 use connect_protocol::runs::Status;
 use connect_protocol::status::{OfferedCommand, RunStatus};
 
-use super::remarks::{lacks_budget, left_over, other_live_runs, purpose_of, way_on};
+use super::remarks::{lacks_budget, left_over, other_live_runs, purpose_of, trouble_with, way_on};
 use crate::app::App;
+use crate::checks;
 use crate::error::Result;
 use crate::intake::offered_commands;
 use crate::store::{Thread, ThreadRun};
@@ -35,6 +36,13 @@ pub(super) async fn status_of(app: &App, thread: &Thread) -> Result<Option<RunSt
     remarks.extend(branch.no_repair);
     remarks.extend(left_over(&detail));
     remarks.extend(other_live_runs(&run, &runs));
+    let has_checks = design.phases.iter().any(|phase| !phase.check.is_off());
+    // While the run goes on, it may yet mend what is amiss.
+    if has_checks && run.status() != Status::Running {
+        let attempts = store.lineage(&current.lineage).await?;
+        let checks = checks::latest(&attempts, branch.ci.as_ref());
+        remarks.extend(checks.iter().filter_map(trouble_with));
+    }
 
     Ok(Some(RunStatus {
         run_url: app.run_url(&run.id),

@@ -19,7 +19,7 @@ use super::show::Show;
 use super::visitor::Visitor;
 use super::{attempt, conversation, graph, layout, markdown, messages, restart, timeline};
 use crate::access::{Access, Developer, Steering, VisibleRun};
-use crate::checks::{self, LatestCheck};
+use crate::checks::{self, Ending, LatestCheck};
 use crate::error::{Error, Result};
 use crate::store::overview::RunOverview;
 use crate::text::{describe_ci, short_commit};
@@ -114,6 +114,16 @@ impl RunPage<'_> {
             Status::Paused | Status::NeedsInput => 3,
             Status::Shipped | Status::Failed | Status::Stopped => 15,
         }
+    }
+}
+
+/// Returns the class that colours a check's name. One of an earlier commit has no colour.
+fn tone_of(check: &LatestCheck<'_>) -> &'static str {
+    match check.ending {
+        _ if check.is_outdated => "idle",
+        Ending::Passed => "good",
+        Ending::Failed => "bad",
+        Ending::Unfinished => "idle",
     }
 }
 
@@ -233,7 +243,7 @@ async fn render(
         run,
         forge: &forge,
         attempts: &detail.attempts,
-        checks: checks::latest(&detail.attempts),
+        checks: checks::latest(&detail.attempts, detail.run.ci.as_ref()),
         follow_ups: &detail.follow_ups,
         design: &design,
         overview: &overview,

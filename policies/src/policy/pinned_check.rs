@@ -80,7 +80,10 @@ impl PinnedCheck {
         let image = self.image.as_ref();
         let keys = [
             ("run", run == Some(self.run.trim_ascii())),
-            ("tests", tests.is_none_or(|it| it == phase.check.tests())),
+            (
+                "tests",
+                tests.is_none_or(|it| have_same_patterns(it, phase.check.tests())),
+            ),
             ("image", image.is_none_or(|it| *it == phase.image)),
             ("devcontainer", self.devcontainer == phase.devcontainer),
             ("env", self.env == phase.env),
@@ -91,4 +94,9 @@ impl PinnedCheck {
         let (key, _) = keys.into_iter().find(|(_, is_same)| !is_same)?;
         Some(key)
     }
+}
+
+/// Tells whether two lists have the same patterns, in any order.
+fn have_same_patterns(one: &[PathPattern], other: &[PathPattern]) -> bool {
+    one.iter().all(|it| other.contains(it)) && other.iter().all(|it| one.contains(it))
 }

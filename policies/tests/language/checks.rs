@@ -46,6 +46,8 @@ fn each_key_that_could_make_a_command_succeed_must_be_as_the_policy_has_it() {
 fn the_image_and_the_tests_are_free_unless_they_are_pinned() {
     let phase = format!("{CHECK}image = 'localhost/other'\ncheck.tests = ['none']");
     assert!(admit(PINNED, &phase).is_ok());
+    let in_other_order = format!("{CHECK}check.tests = ['b', 'a']");
+    assert!(admit(&format!("{PINNED}tests = ['a', 'b']"), &in_other_order).is_ok());
     for (key, line) in [
         ("image", "image = 'localhost/ours'"),
         ("tests", "tests = ['tests']"),

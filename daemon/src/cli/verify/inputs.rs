@@ -7,6 +7,7 @@ use connect_client::{BaseUrl, Client};
 
 use super::arguments::Arguments;
 use crate::attestation::{PublicKey, kept_folder};
+use crate::cli::output::complain;
 use crate::cli::run::request;
 use crate::config::{Config, FileError, Policies, read_text};
 use crate::repo::LocalRepo;
@@ -56,7 +57,11 @@ pub(super) async fn bundles(
         added.context("cannot read --attestations")?;
     }
     if let Some(url) = &arguments.orchestrator {
-        bundles.add_from(&client(url)?).await?;
+        if bundles.add_from(&client(url)?).await? == 0 {
+            complain(
+                "the orchestrator has no attestation of these commits that this token's teams may see",
+            );
+        }
     } else if arguments.attestations.is_empty() {
         let added = bundles.add_folder(&kept_folder(&config?.state_dir));
         added.context(
@@ -76,7 +81,7 @@ fn policy_hashes(text: &str) -> anyhow::Result<Vec<String>> {
     let path = Path::new(text);
     ensure!(
         path.exists(),
-        "--policy takes a file, a folder or all {SHA256_DIGITS} digits of a SHA-256, and {text} is none of those"
+        "--policy takes a file, a folder or all {SHA256_DIGITS} digits of a SHA-256, and {text:?} is none of those"
     );
     let Policies(files) = Policies::load(Some(path))?;
     Ok(files.into_iter().map(|file| file.sha256).collect())

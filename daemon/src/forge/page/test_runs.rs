@@ -1,4 +1,4 @@
-//! Writes the part of a pull request that says what has tested its last commit, and what checks found.
+//! Writes the part of a pull request that says what has tested it, and what checks found.
 
 use connect_protocol::check::{CheckResult, Remark};
 use connect_protocol::forge::STATUS_PREFIX;
@@ -23,13 +23,20 @@ pub(super) fn list(runs: &[TestRun]) -> String {
     let mut runs: Vec<&TestRun> = runs.iter().collect();
     runs.sort_by_key(|run| (run.passed, !has_findings(run)));
 
-    let mut text = "connectd ran these on the agent's last commit:\n".to_owned();
+    // A check names its own commit, which stays true if a follow-up pushes and then does not deliver.
+    let mut text = match runs.iter().any(|run| run.check.is_some()) {
+        true => "connectd ran these:\n".to_owned(),
+        false => "connectd ran these on the agent's last commit:\n".to_owned(),
+    };
     for (index, run) in runs.into_iter().enumerate() {
         if index == MAX_RUNS || text.len() > MOST_BYTES {
             text += &format!("\n- {SHORTENED}");
             break;
         }
         text += &format!("\n- {}", headline(run));
+        if run.is_outdated {
+            text += "\n  - **That is not the last commit, which has not been checked.**";
+        }
         for remark in run.evidence.iter().flat_map(|it| it.remarks()) {
             let has_room = text.len() < BYTES_WITH_PATHS;
             text += &format!("\n  - {}", sentence(&remark, has_room));

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::store::audit::AuditEvent;
 use crate::store::handle::Store;
 use crate::store::sql::sql;
+use crate::token;
 
 const FIRST_LINE: &str = "-----BEGIN PUBLIC KEY-----\n";
 const LAST_LINE: &str = "\n-----END PUBLIC KEY-----\n";
@@ -39,7 +40,7 @@ impl Store {
                 by: &device.actor(),
                 action: "device.key",
                 subject: format!("device:{}", device.id),
-                details: json!({"public_key": key}),
+                details: json!({"sha256": token::sha256(key)}),
             };
             event.record(&mut tx).await?;
         }

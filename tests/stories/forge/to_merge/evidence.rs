@@ -1,6 +1,6 @@
 //! A check's status guards the merge, and the pull request shows what agents have done to the tests.
 
-use connect_tests::fleet::{Run, text};
+use connect_tests::fleet::{HOLD, Run, step, text};
 use connect_tests::provider::{Api, MODEL, Provider, Reply};
 use connect_tests::sums::{self, ADD_IDLE_TEST, ADD_REAL_TEST, FIX};
 use connect_tests::{assert_has, eventually, succeed, wait_until};
@@ -131,12 +131,20 @@ fn gitea_refuses_to_merge_until_the_last_commits_check_is_green() {
         "failure"
     );
     is_refused();
+    project.status_with(
+        number,
+        &format!("The check `test` failed on `{:.10}`.", red.commit(0)),
+    );
 
     // The design has dealt with the failure, so it started no repair, and this is the second run.
     project.comment("alice", number, "/connect Mend it.");
     let follow_up = project.run_after(1);
     let green = project.orchestrator.expect(&follow_up, "shipped", PASSING);
     assert_eq!(green.started_by, "forge:alice");
+    assert_has(
+        &project.orchestrator.cli(&["run", "show", red.id.as_str()]),
+        "not the last commit",
+    );
     let branch = format!("origin/{}", green.branch());
     let hold = project.in_clone(&format!("git rev-parse {branch}"));
     assert_eq!(status_of(&project, &hold), None);
@@ -176,4 +184,72 @@ fn only_an_operator_has_a_status_put_on_a_commit_outside_a_runs_branch() {
         .run_command(&sums::check(), &repository);
     succeed(&mut command);
     assert_eq!(status_of(&project, &main).unwrap()["state"], "success");
+}
+
+#[test]
+fn a_pull_request_says_that_its_last_commit_was_not_checked() {
+    let design = format!(
+        "{}[[phase]]\n{}{}{DELIVER}",
+        step("implement", &format!("{FIX}; {ADD_REAL_TEST}"), ""),
+        sums::check(),
+        step("tidy", "echo 'echo 0' > sum.sh", ""),
+    );
+    let project = Project::<OnGitHub>::start(&design, |_| String::new());
+    add_to_main(&project, &sums::GREEN);
+    let run = next_run(
+        &project,
+        "implement:completed test:completed tidy:completed deliver:completed",
+    );
+
+    let number = number_of(&run);
+    let description = project.pull_request(number)["body"].take();
+    assert_has(
+        text(&description),
+        &format!("passed on `{:.10}`", run.commit(0)),
+    );
+    assert_has(
+        text(&description),
+        "**That is not the last commit, which has not been checked.**",
+    );
+    project.status_with(number, "The check `test` has not run since");
+    assert_eq!(status_of(&project, run.commit(2)), None);
+}
+
+#[test]
+fn a_check_that_is_stopped_is_neither_green_nor_red() {
+    let check =
+        format!("[[phase]]\nname = 'test'\ntools = ['shell']\nrun = '{HOLD}'\ncheck = true\n");
+    let design = step("implement", "touch new", "") + &check;
+    let project = Project::<OnGitHub>::start(&design, |_| String::new());
+    let (run, _) = project.starting_a_run(|| project.label_new_issue("alice", "Wait", ""));
+    project.daemon.holding(&format!("{run}-2"));
+    let orchestrator = &project.orchestrator;
+    orchestrator.cli(&["run", "stop", &run]);
+
+    let stopped = orchestrator.until(&run, |run| run.outcome(1).is_some());
+    assert_eq!(
+        status_of(&project, stopped.commit(0)).unwrap()["state"],
+        "pending"
+    );
+    assert_has(
+        &orchestrator.cli(&["run", "show", &run]),
+        "check test did not finish on",
+    );
+}
+
+#[test]
+fn a_status_that_the_forge_refuses_fails_no_check_and_is_named() {
+    let (project, _provider) = start::<OnGitHub>(&[FIX.to_owned()]);
+    project.forge.github.set(|settings| {
+        let permissions = &mut settings.app_permissions;
+        permissions.insert("statuses".to_owned(), "read".to_owned());
+    });
+    project.forge.github.expire_tokens();
+
+    let run = next_run(&project, PASSING);
+    assert_eq!(status_of(&project, run.commit(0)), None);
+    let problem = text(&run.json["attempts"][1]["check"]["status_problem"]);
+    assert_has(problem, "403");
+    let description = project.pull_request(number_of(&run))["body"].take();
+    assert_has(text(&description), "**Its status was not posted:**");
 }
