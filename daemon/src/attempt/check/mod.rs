@@ -80,10 +80,14 @@ pub(super) async fn begin(
     attempt.draft.record_check(result.clone());
 
     let has_status = status::is_due(attempt, repo);
+    // Before the forge is told, because this future is dropped if an image cannot be found meanwhile.
+    *open.lock() = Some(BegunCheck {
+        result: result.clone(),
+        has_status,
+    });
     if has_status {
         status::post_unfinished(attempt, &result).await;
     }
-    *open.lock() = Some(BegunCheck { result, has_status });
     Ok(())
 }
 
