@@ -10,7 +10,10 @@ use nix::unistd::{Pid, geteuid};
 
 /// How long a wait may take. It only stops a test that hangs, and is no speed target.
 const PATIENCE: Duration = Duration::from_secs(120);
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// A wait pauses this many times as long as its last look took, within the two bounds.
+const PAUSE_PER_LOOK: u32 = 8;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(300);
 
 /// Returns the path of one of the workspace's programs, built in the same profile as the running test.
 pub fn binary(name: &str) -> PathBuf {
@@ -73,11 +76,14 @@ pub(crate) fn open_log(path: &Path) -> File {
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + PATIENCE;
     loop {
+        let began = Instant::now();
         if let Some(value) = check() {
             return value;
         }
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(POLL_INTERVAL);
+        // A look that starts a program or a TLS handshake takes processor time from what is awaited.
+        let pause = began.elapsed() * PAUSE_PER_LOOK;
+        std::thread::sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
 }
 

@@ -163,7 +163,8 @@ SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 30000
 [security]
 INSTALL_LOCK = true
-PASSWORD_HASH_ALGO = pbkdf2_v1
+; One round, because every call of a test has a password.
+PASSWORD_HASH_ALGO = pbkdf2$1$50
 [webhook]
 ALLOWED_HOST_LIST = loopback
 DELIVER_TIMEOUT = 60

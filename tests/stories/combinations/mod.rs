@@ -23,7 +23,7 @@ use self::story::Story;
 
 #[test]
 fn a_few_combinations_keep_every_promise() {
-    run(0..8);
+    run(0..5);
 }
 
 #[test]

@@ -95,7 +95,7 @@ impl<'a> Story<'a> {
             let visit = self
                 .machines
                 .visits
-                .recv_timeout(Duration::from_millis(50))
+                .recv_timeout(Duration::from_millis(150))
                 .ok();
             let run = self.machines.fleet.show(&self.run);
             let attempts = &run.attempts;
