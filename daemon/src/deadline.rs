@@ -1,8 +1,8 @@
 //! Limits the time that each step of an attempt may take.
 //!
 //! The prerequisites and the phase share `limits.timeout`. A set-up command has it to itself, and so has
-//! each trial of a check. The daemon's
-//! own steps have fixed deadlines, far above what they need. Waiting for the orchestrator is part of no step.
+//! each trial of a check. The daemon's own steps have fixed deadlines, far above what they need. Waiting for
+//! the orchestrator is part of no step.
 
 use std::sync::OnceLock;
 use std::time::Duration;

@@ -110,7 +110,7 @@ async fn steps(
     ))
     .await?;
     Box::pin(check::judge(
-        attempt, &sandboxes, &resolved, &executed, results,
+        attempt, &sandboxes, &resolved, check, &executed, results,
     ))
     .await?;
     Box::pin(publish::publish(attempt, resolved, executed, results)).await

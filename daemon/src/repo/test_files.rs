@@ -63,12 +63,12 @@ impl SplitChange {
 }
 
 impl Repo {
-    /// Splits the changes from the merge base to the attempt's start by the `patterns` of test files.
+    /// Splits the changes from `merge_base` to the attempt's start by the `patterns` of test files.
     pub(crate) async fn split_change(
         &self,
+        merge_base: Oid,
         patterns: &[PathPattern],
     ) -> Result<SplitChange, Error> {
-        let merge_base = self.fork_point().await;
         let differences = self.differences(&merge_base, self.start()).await?;
         let arguments = ["ls-tree", "-r", "-z", merge_base.as_str()];
         let files_of_base = self.source.git.run(&arguments).await?;

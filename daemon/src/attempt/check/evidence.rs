@@ -14,7 +14,7 @@ use crate::attempt::error::Error;
 use crate::attempt::listing;
 use crate::attempt::resolve::Resolved;
 use crate::deadline::Deadline;
-use crate::repo::{self, Repo};
+use crate::repo::{self, Oid, Repo};
 use crate::sandbox::{self, Role, SandboxSpec, Sandboxes, SetupResult, script};
 
 /// The most test files that each list of the evidence names.
@@ -52,10 +52,15 @@ pub(super) struct Trials<'a> {
 
 impl Trials<'_> {
     /// Returns the evidence. Unless the command `has_passed`, that only lists the test files.
-    pub(super) async fn gather_evidence(&self, has_passed: bool) -> Result<Evidence, Reason> {
+    pub(super) async fn gather_evidence(
+        &self,
+        merge_base: Oid,
+        has_passed: bool,
+    ) -> Result<Evidence, Reason> {
         let patterns = self.resolved.grant().compared_tests();
         let repo = &self.resolved.repo;
-        let change = self.with_git(repo.split_change(patterns)).await?;
+        let splitting = repo.split_change(merge_base, patterns);
+        let change = self.with_git(splitting).await?;
         let tests = change.changed_tests();
         let named = |paths: &[PathBuf]| listing::counted(paths, MOST_NAMED, 0);
         let mut evidence = Evidence {

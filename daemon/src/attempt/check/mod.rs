@@ -24,6 +24,7 @@ use super::resolve::Resolved;
 use super::results::Results;
 use crate::forge::page::CheckState;
 use crate::outbox::{QUESTION, SUMMARY, VERDICT};
+use crate::repo::Oid;
 use crate::sandbox::Sandboxes;
 use crate::secrets;
 use crate::store::StateError;
@@ -31,6 +32,8 @@ use crate::store::StateError;
 /// A check whose commit is known.
 struct BegunCheck {
     result: CheckResult,
+    /// The commit that `result` names as its base, and that the evidence compares with.
+    merge_base: Oid,
     /// Whether the forge is to get its status.
     has_status: bool,
 }
@@ -42,6 +45,11 @@ pub(super) struct OpenCheck(Mutex<Option<BegunCheck>>);
 impl OpenCheck {
     fn lock(&self) -> MutexGuard<'_, Option<BegunCheck>> {
         self.0.lock().expect("no panic while it is locked")
+    }
+
+    /// Returns the check's merge base. `None` unless a check has begun.
+    fn merge_base(&self) -> Option<Oid> {
+        self.lock().as_ref().map(|begun| begun.merge_base.clone())
     }
 }
 
@@ -83,6 +91,7 @@ pub(super) async fn begin(
     // Before the forge is told, because this future is dropped if an image cannot be found meanwhile.
     *open.lock() = Some(BegunCheck {
         result: result.clone(),
+        merge_base,
         has_status,
     });
     if has_status {
@@ -96,11 +105,12 @@ pub(super) async fn judge(
     attempt: &AttemptContext<'_>,
     sandboxes: &Sandboxes<'_>,
     resolved: &Resolved<'_>,
+    open: &OpenCheck,
     executed: &Executed,
     results: &mut Results,
 ) -> Result<(), Reason> {
     let grant = resolved.grant();
-    let (Some(check), Work::Command(command)) = (&grant.check, &grant.work) else {
+    let (Some(merge_base), Work::Command(command)) = (open.merge_base(), &grant.work) else {
         return Ok(());
     };
     results.verdict = None;
@@ -108,7 +118,7 @@ pub(super) async fn judge(
         results.artefacts.discard(name).map_err(StateError)?;
     }
     // An attempt that has been ended starts no more work.
-    if check.tests.is_empty() || attempt.events.end_reason().is_some() {
+    if grant.compared_tests().is_empty() || attempt.events.end_reason().is_some() {
         return Ok(());
     }
     let trials = Trials {
@@ -119,7 +129,7 @@ pub(super) async fn judge(
         command,
     };
     let has_passed = executed.ending.is_ok() && executed.collected.is_ok();
-    results.evidence = Some(trials.gather_evidence(has_passed).await?);
+    results.evidence = Some(trials.gather_evidence(merge_base, has_passed).await?);
     Ok(())
 }
 
