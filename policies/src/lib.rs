@@ -46,7 +46,7 @@ pub use checked::Invalid;
 pub use command::Command;
 pub use context::{Context, DEFAULT_CONTEXT_BUDGET};
 pub use delivery::{Deliver, Reviewer};
-pub use design::{APPROVED, Design, Route};
+pub use design::{APPROVED, Design, Route, is_approval};
 pub use devcontainer::{DevContainerChoice, DevContainerExtras, Template, TemplatePart};
 pub use effort::Effort;
 pub use flow::{Approval, OnFailure, Trigger, Triggers};

@@ -413,7 +413,8 @@ fn files_with(folder: &Path, text: &str) -> String {
     String::from_utf8_lossy(&grep.output().unwrap().stdout).into_owned()
 }
 
-fn read_json(file: &Path) -> Value {
+/// Parses a JSON file, and names it if it cannot be read.
+pub fn read_json(file: &Path) -> Value {
     let bytes = fs::read(file).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
     serde_json::from_slice(&bytes).unwrap()
 }

@@ -19,7 +19,7 @@ pub(crate) async fn build(app: &App, attempt: DeviceAttempt) -> Result<Assignmen
         app.store.asked_by(&attempt.run),
     )?;
     let design = app.store.design(&design_version).await?;
-    let Some(phase) = design.phases.iter().find(|each| each.name == attempt.phase) else {
+    let Some(phase) = design.phase(&attempt.phase) else {
         return Err(Error::no_such("phase", &attempt.phase));
     };
 

@@ -35,7 +35,7 @@ pub(super) async fn check_result(
         return Err(invalid("names a commit that is no hash"));
     }
 
-    let phase = design.phases.iter().find(|each| each.name == attempt.phase);
+    let phase = design.phase(&attempt.phase);
     let is_check = phase.is_some_and(|phase| !phase.check.is_off());
     if (result.check.is_some() || result.evidence.is_some()) && !is_check {
         return Err(invalid("tells of a check, though its phase is none"));

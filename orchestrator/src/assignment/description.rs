@@ -1,6 +1,6 @@
 //! Gathers what a pull request says: what changed, what tested it, what a review found, and the cost.
 
-use connect_policy::{Design, Id, Phase, PhaseName, Tool, Usd};
+use connect_policy::{Design, Id, Phase, PhaseName, Tool, Usd, is_approval};
 use connect_protocol::runs::{Attempt, RunSummary};
 use connect_protocol::work::{Delivery, Review, TestRun};
 use connect_protocol::{AttemptResult, Outcome};
@@ -108,7 +108,7 @@ fn other_tests(design: &Design, attempts: &[Finished<'_>]) -> Vec<TestRun> {
             return None;
         }
         let verdict = attempt.result.verdict.as_deref();
-        let has_approved = verdict.is_none_or(|word| word.eq_ignore_ascii_case("approved"));
+        let has_approved = verdict.is_none_or(is_approval);
         Some(TestRun {
             phase: phase.name.to_string(),
             command: if_short(command),
@@ -134,7 +134,7 @@ async fn review(app: &App, design: &Design, attempts: &[Finished<'_>]) -> Result
     let since_first_commit = attempts.iter().skip_while(|each| !each.committed());
     let candidates: Vec<_> = since_first_commit.collect();
     for attempt in candidates.into_iter().rev() {
-        let phase = design.phases.iter().find(|it| it.name == *attempt.phase);
+        let phase = design.phase(attempt.phase);
         if attempt.committed() {
             is_outdated = true;
         } else if attempt.completed() && phase.is_some_and(|phase| reviews(phase, attempt)) {

@@ -74,7 +74,7 @@ fn verdict_to_follow<'a>(
     phase: &PhaseName,
     result: &'a AttemptResult,
 ) -> Option<&'a str> {
-    let phase = design.phases.iter().find(|each| each.name == *phase);
+    let phase = design.phase(phase);
     let Some(check) = phase.filter(|phase| !phase.check.is_off()) else {
         return result.verdict.as_deref();
     };

@@ -258,7 +258,7 @@ async fn render(
 
 /// Whether a model has worked in the attempt, or will. A run that was moved may have lost the attempt's phase.
 fn is_agents(attempt: &Attempt, design: &Design) -> bool {
-    let phase = design.phases.iter().find(|each| each.name == attempt.phase);
+    let phase = design.phase(&attempt.phase);
     let usage = attempt.result.as_ref().map(|result| result.usage);
     let has_answered = usage.is_some_and(|usage| usage.output_tokens > 0);
     has_answered || phase.is_some_and(|phase| phase.model.is_some())

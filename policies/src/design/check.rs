@@ -1,7 +1,7 @@
 //! Parses a design, and checks that its names resolve, every phase can be reached and every loop ends.
 
 use super::defaults;
-use super::definition::{APPROVED, Design, END};
+use super::definition::{APPROVED, Design, END, is_approval};
 use super::graph::Graph;
 use crate::check::Finding;
 use crate::document::{MAX_BYTES, MAX_MISTAKES, Mistake, Mistakes};
@@ -144,10 +144,9 @@ fn impossible_verdict(phase: &Phase) -> Option<String> {
     if phase.check.is_off() {
         return None;
     }
-    let is_approval = |verdict: &&Name| verdict.as_str().eq_ignore_ascii_case(APPROVED);
     let is_finding = |verdict: &Name| Finding::ALL.iter().any(|it| it.is_named(verdict.as_str()));
     let verdicts = phase.next.iter().flatten().map(|(verdict, _)| verdict);
-    for verdict in verdicts.filter(|verdict| !is_approval(verdict)) {
+    for verdict in verdicts.filter(|verdict| !is_approval(verdict.as_str())) {
         if !is_finding(verdict) {
             let findings = Finding::ALL.map(Finding::as_str).join("`, `");
             return Some(format!(

@@ -80,6 +80,11 @@ impl Design {
             .position(|phase| phase.name.as_str() == name)
     }
 
+    /// Returns the phase called `name`.
+    pub fn phase(&self, name: &PhaseName) -> Option<&Phase> {
+        self.index(name.as_str()).map(|at| &self.phases[at])
+    }
+
     /// Returns the names of the phases, in order.
     pub fn phase_names(&self) -> Vec<&str> {
         let names = self.phases.iter().map(|phase| phase.name.as_str());
@@ -188,6 +193,7 @@ impl Design {
     }
 }
 
-fn is_approval(verdict: &str) -> bool {
+/// Tells whether `verdict` is [`APPROVED`], in either case.
+pub fn is_approval(verdict: &str) -> bool {
     verdict.eq_ignore_ascii_case(APPROVED)
 }

@@ -6,4 +6,4 @@ mod defaults;
 mod definition;
 mod graph;
 
-pub use self::definition::{APPROVED, Design, Route};
+pub use self::definition::{APPROVED, Design, Route, is_approval};

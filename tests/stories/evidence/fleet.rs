@@ -7,12 +7,13 @@ use connect_tests::fleet::http::send;
 use connect_tests::fleet::session::Session;
 use connect_tests::fleet::{Fleet, Orchestrator, Puppet, step, text};
 use connect_tests::repository::write_script;
+use connect_tests::state::read_json;
 use connect_tests::sums::{self, ADD_IDLE_TEST, ADD_REAL_TEST, FIX};
 use connect_tests::{assert_has, succeed, wait_until};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::support::{key_file, not_verified, read_json, statement_in, verify};
+use super::support::{key_file, not_verified, statement_in, verify};
 
 /// Returns the project's check as a design's phase. `more` follows its other keys.
 fn check(more: &str) -> String {

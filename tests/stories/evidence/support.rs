@@ -5,6 +5,7 @@ use std::process::{Command, Output};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use connect_tests::fleet::text;
+use connect_tests::state::read_json;
 use connect_tests::{Ran, World, binary, succeed, sums};
 use serde_json::Value;
 
@@ -38,10 +39,6 @@ pub(super) fn plain_check(command: &str, more: &str) -> String {
 /// Saves the world's public key, and returns its file.
 pub(super) fn key_file(world: &World) -> PathBuf {
     world.write("key.pem", succeed(world.connectd().arg("key")))
-}
-
-pub(super) fn read_json(file: &Path) -> Value {
-    serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap()
 }
 
 pub(super) fn bundle_of(ran: &Ran) -> Value {
