@@ -20,8 +20,11 @@ pub(crate) struct Channel {
 impl Channel {
     /// Connects to the daemon, which accepts once and then deletes the socket, so that nothing else can connect.
     pub(crate) fn connect() -> io::Result<Self> {
+        let socket = UnixStream::connect(SOCKET).map_err(|error| {
+            io::Error::other(format!("cannot connect to the daemon at {SOCKET}: {error}"))
+        })?;
         Ok(Self {
-            socket: UnixStream::connect(SOCKET)?,
+            socket,
             writing: Mutex::new(()),
         })
     }

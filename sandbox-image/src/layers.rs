@@ -1,12 +1,21 @@
 //! Checks from inside the container that the engine confined it as the daemon asked.
 
+use std::path::PathBuf;
 use std::{fs, io};
 
 use nix::sys::prctl;
 use nix::sys::statvfs::{FsFlags, statvfs};
-use nix::unistd::geteuid;
+use nix::unistd::{AccessFlags, access, geteuid};
 
-use crate::root;
+use crate::{devices, label, root};
+
+/// The container's own cgroup: in the second version of cgroups, and then in the first.
+const CGROUPS: [&str; 4] = [
+    "/sys/fs/cgroup/cgroup.procs",
+    "/sys/fs/cgroup/cpu/cgroup.procs",
+    "/sys/fs/cgroup/memory/cgroup.procs",
+    "/sys/fs/cgroup/pids/cgroup.procs",
+];
 
 /// Why the container's confinement cannot be relied on.
 #[derive(Debug, thiserror::Error)]
@@ -18,10 +27,53 @@ pub(crate) enum LayerError {
     },
     #[error("{0}; use an engine and a `runtime` that honour its settings")]
     Missing(&'static str),
+    #[error("cannot give up new privileges: {0}")]
+    Privileges(nix::Error),
+    #[error(
+        "the engine gave the container the device {0}; \
+         take it out of the engine's default devices, or name another `runtime`"
+    )]
+    Device(PathBuf),
+    #[error(
+        "under crun, AppArmor has labelled the container {0}, so its processes cannot signal or trace each other; \
+         turn off the engine's own `no-new-privileges`, or use runc"
+    )]
+    StackedLabel(String),
 }
 
 /// Fails unless every layer of confinement that the engine provides is in force.
 pub(crate) fn verify(as_root: bool) -> Result<(), LayerError> {
+    verify_surroundings()?;
+    verify_privileges(as_root)
+}
+
+/// Checks the settings for which engines have different defaults.
+fn verify_surroundings() -> Result<(), LayerError> {
+    // The gateway listens on ports 53, 80 and 443.
+    if read("/proc/sys/net/ipv4/ip_unprivileged_port_start")?.trim() != "0" {
+        return Err(LayerError::Missing(
+            "the container cannot listen on low ports",
+        ));
+    }
+
+    if let Some(device) = devices::find_unusual() {
+        return Err(LayerError::Device(device));
+    }
+
+    // A program that may write its cgroup can make others below it, and freeze the shim in one.
+    let may_write = |path: &str| access(path, AccessFlags::W_OK).is_ok();
+    if CGROUPS.into_iter().any(may_write) {
+        return Err(LayerError::Missing("the container can write its cgroup"));
+    }
+
+    match label::own() {
+        Some(label) if label::is_stacked_with_crun(&label) => Err(LayerError::StackedLabel(label)),
+        _ => Ok(()),
+    }
+}
+
+/// Checks what keeps the container from the host.
+fn verify_privileges(as_root: bool) -> Result<(), LayerError> {
     let status = read("/proc/self/status")?;
     let has_network = has_ipv4_route()? || has_ipv6_address();
 
@@ -32,10 +84,9 @@ pub(crate) fn verify(as_root: bool) -> Result<(), LayerError> {
         ));
     }
 
-    // Without this flag, the kernel honours set-user-ID bits and file capabilities at an exec.
-    if prctl::get_no_new_privs() != Ok(true) {
-        return Err(LayerError::Missing("the container can gain privileges"));
-    }
+    // Without this flag, the kernel honours set-user-ID bits and file capabilities at an exec. Nothing has run
+    // before the shim, so it is as good from here as from the engine, which cannot always set it.
+    prctl::set_no_new_privs().map_err(LayerError::Privileges)?;
 
     // A kernel with tunnel drivers gives every namespace a device of each kind, down and with no route.
     // So routes and addresses count, and devices do not.

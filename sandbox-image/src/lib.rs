@@ -10,9 +10,9 @@ pub use protocol::frame::{MAX_FRAME, decode, encode};
 pub use protocol::image::{FileOutput, Image, ImageFormat, MAX_IMAGE};
 pub use protocol::messages::{
     Console, FromShim, Grant, Invocation, Listening, Mounted, Program, Protocol, Resource, Stream,
-    ToShim,
+    Survey, ToShim,
 };
 pub use protocol::paths::{
-    HOME, INBOX, LEFTOVERS, LFS_FILTER, OUTBOX, PROVIDED, SHELL, SHIM, SOCKET, WORKSPACE,
+    BECOME_USER, HOME, INBOX, LEFTOVERS, LFS_FILTER, OUTBOX, PROVIDED, SHELL, SHIM, SOCKET, WORKSPACE,
 };
 pub use protocol::root::{Capability, ROOT_CAPABILITIES, space_in_image};

@@ -1,12 +1,19 @@
 //! Tells the daemon what the engine really mounted.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use connect_shim::Mounted;
+use connect_shim::{Mounted, Survey};
 use nix::sys::stat::{major, minor};
 use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, statfs};
 use nix::sys::statvfs::FsFlags;
+use nix::unistd::geteuid;
+
+use crate::label;
+
+/// The runtime mounts the kernel's own filesystems at and below these.
+const KERNEL_FOLDERS: [&str; 3] = ["/dev", "/proc", "/sys"];
 
 /// Describes the file at `target`, and the filesystem that it is on.
 pub(crate) fn inspect(target: &str) -> io::Result<Mounted> {
@@ -21,15 +28,47 @@ pub(crate) fn inspect(target: &str) -> io::Result<Mounted> {
         device: file.dev(),
         inode: file.ino(),
         read_only: filesystem.flags().contains(FsFlags::ST_RDONLY),
+        is_own: file.uid() == geteuid().as_raw(),
         overlay,
     })
+}
+
+/// Returns the container's label, and the mounts that it has beside those at `expected`.
+pub(crate) fn survey(expected: &[String]) -> io::Result<Survey> {
+    // The table has each mount point with its links followed.
+    let expected: Vec<PathBuf> = expected
+        .iter()
+        .filter_map(|target| fs::canonicalize(target).ok())
+        .collect();
+    let is_expected = |point: &Path| {
+        let is_kernels = KERNEL_FOLDERS.iter().any(|top| point.starts_with(top));
+        is_kernels || point == "/" || expected.iter().any(|target| target == point)
+    };
+
+    let mut other_mounts = Vec::new();
+    for line in read_table()?.lines() {
+        let point = unescape(line.split(' ').nth(4).unwrap_or_default());
+        // No program reaches a mount that the shim cannot.
+        if !is_expected(Path::new(&point)) && Path::new(&point).exists() {
+            other_mounts.push(point);
+        }
+    }
+    Ok(Survey {
+        other_mounts,
+        label: label::own(),
+    })
+}
+
+/// Returns the kernel's table of mounts.
+fn read_table() -> io::Result<String> {
+    let table = fs::read("/proc/self/mountinfo")?;
+    Ok(String::from_utf8_lossy(&table).into_owned())
 }
 
 /// Returns the options of the filesystem on `device`, from the kernel's table of mounts.
 fn mount_options(device: u64) -> io::Result<Option<String>> {
     let wanted = format!("{}:{}", major(device), minor(device));
-    let table = fs::read("/proc/self/mountinfo")?;
-    for line in String::from_utf8_lossy(&table).lines() {
+    for line in read_table()?.lines() {
         let fields: Vec<&str> = line.split(' ').collect();
         if let [_id, _parent, line_device, .., options] = fields[..]
             && line_device == wanted

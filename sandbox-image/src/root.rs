@@ -11,8 +11,7 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 
 /// The kernel's own files. Root owns them, so without any capability it could change the host's settings, or
 /// lift the container's limits.
-const KERNEL_FILES: [&str; 7] = [
-    "/proc",
+const KERNEL_FILES: [&str; 6] = [
     "/proc/sys",
     "/proc/sysrq-trigger",
     "/sys",
@@ -28,11 +27,14 @@ pub(crate) fn verify(status: &str) -> Result<(), &'static str> {
     if !has_only_listed(status, "CapPrm:") || !has_only_listed(status, "CapBnd:") {
         return Err("the container has more capabilities than a package manager needs");
     }
-    if KERNEL_FILES.into_iter().any(is_writable) {
+    // Its owner may change the mode of any file there, for the whole host. Under a rootless engine that owner is
+    // someone else.
+    let may_change_proc = is_roots("/proc") && is_writable("/proc");
+    if may_change_proc || KERNEL_FILES.into_iter().any(is_writable) {
         return Err("the container can write /proc or /sys");
     }
     // Such an engine would leave out of the image each file that the real root has written.
-    if !fs::metadata("/").is_ok_and(|top| top.uid() == 0) {
+    if !is_roots("/") {
         return Err("the engine remaps user ids, so `setup.as_root` cannot make an image");
     }
     Ok(())
@@ -48,6 +50,10 @@ fn has_only_listed(status: &str, field: &str) -> bool {
         return false;
     };
     u64::from_str_radix(mask.trim(), 16).is_ok_and(|set| set & !listed == 0)
+}
+
+fn is_roots(path: &str) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.uid() == 0)
 }
 
 fn is_writable(path: &str) -> bool {

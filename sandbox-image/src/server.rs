@@ -32,6 +32,8 @@ enum StartError {
     Layers(#[from] LayerError),
     #[error("cannot turn off core dumps: {0}")]
     CoreDumps(nix::Error),
+    #[error("the engine allows the container fewer than {0} open files; raise the engine's own limit")]
+    OpenFiles(u64),
     #[error(transparent)]
     Limits(#[from] LimitNotInForce),
     #[error(transparent)]
@@ -86,7 +88,10 @@ impl Server {
     /// Checks the container, and adds the shim's own confinement. The order of the steps matters.
     fn start(grant: &Grant, channel: &'static Channel) -> Result<Self, StartError> {
         layers::verify(grant.as_root)?;
-        turn_off_core_dumps().map_err(StartError::CoreDumps)?;
+        turn_off_core_dumps(grant.may_dump_core).map_err(StartError::CoreDumps)?;
+        // A rootless Podman before version 5 ignores the limit that it is asked for.
+        setrlimit(Resource::RLIMIT_NOFILE, grant.open_files, grant.open_files)
+            .map_err(|_| StartError::OpenFiles(grant.open_files))?;
         let usage = Usage::new(grant, channel)?;
 
         // This blocks SIGCHLD. It comes before the second thread, which inherits the signal mask.
@@ -178,6 +183,7 @@ impl Server {
                 channel.answer(id, Ok(ports::probe(port, self.programs.pids())))
             }
             ToShim::Inspect { id, target } => channel.answer(id, mounts::inspect(&target)),
+            ToShim::Survey { id, expected } => channel.answer(id, mounts::survey(&expected)),
             ToShim::Processors { id } => channel.answer(id, processors::allowed()),
             ToShim::Pin { id, processors } => channel.answer(id, processors::pin(&processors)),
             ToShim::FindJavaStores { id } => channel.answer(id, java::find_trust_stores()),
@@ -189,9 +195,10 @@ impl Server {
 }
 
 /// Keeps a crash from leaving a large file in the workspace.
-fn turn_off_core_dumps() -> nix::Result<()> {
-    // Only the soft limit is lowered, so a program may turn them on again.
+fn turn_off_core_dumps(may_turn_on: bool) -> nix::Result<()> {
+    // A program may raise its limit up to the hard one.
     let (_, hard_limit) = getrlimit(Resource::RLIMIT_CORE)?;
+    let hard_limit = if may_turn_on { hard_limit } else { 0 };
     setrlimit(Resource::RLIMIT_CORE, 0, hard_limit)
 }
 

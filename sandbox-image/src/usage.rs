@@ -14,9 +14,14 @@ const UNLINKED_INTERVAL: Duration = Duration::from_secs(1);
 /// After a scan for deleted files, the shim waits at least this many times as long as the scan took.
 const UNLINKED_PAUSE_FACTOR: u32 = 10;
 
+/// systemd rounds a quota up to a hundredth of a processor, which is this many microseconds of each period.
+const QUOTA_STEP: u64 = 1000;
+
 /// The kernel does not hold the grant's limit for the cgroup controller with this name.
 #[derive(Debug, thiserror::Error)]
-#[error("the limit on {0} is not in force; enable the kernel's {0} cgroup")]
+#[error(
+    "the limit on {0} is not in force; enable the kernel's {0} cgroup, and delegate it to the user of a rootless engine"
+)]
 pub(crate) struct LimitNotInForce(&'static str);
 
 /// Watches the container's use of memory, processes and disk.
@@ -36,6 +41,7 @@ impl Usage {
         memory.check_limit(grant.memory)?;
         let pids = Controller::pids(version);
         pids.check_limit(grant.processes)?;
+        check_cpu_quota(version, grant.cpu_quota)?;
 
         let now = Instant::now();
         Ok(Self {
@@ -101,6 +107,26 @@ impl CgroupVersion {
     }
 }
 
+/// Fails unless the kernel's quota of processor time is `granted` or lower.
+fn check_cpu_quota(version: CgroupVersion, granted: u64) -> Result<(), LimitNotInForce> {
+    let file = match version {
+        CgroupVersion::V1 => "/sys/fs/cgroup/cpu/cpu.cfs_quota_us",
+        CgroupVersion::V2 => "/sys/fs/cgroup/cpu.max",
+    };
+    check_limit("cpu", file, granted.next_multiple_of(QUOTA_STEP))
+}
+
+/// Fails unless the `file` of a `controller` starts with a number that is `granted` or lower.
+fn check_limit(controller: &'static str, file: &str, granted: u64) -> Result<(), LimitNotInForce> {
+    // The file is missing if the controller is off, and says "max" or "-1" if there is no limit.
+    let text = fs::read_to_string(file).unwrap_or_default();
+    let first = text.split_whitespace().next().unwrap_or_default();
+    match first.parse::<u64>() {
+        Ok(limit) if limit <= granted => Ok(()),
+        _ => Err(LimitNotInForce(controller)),
+    }
+}
+
 /// The files of one cgroup controller.
 struct Controller {
     name: &'static str,
@@ -146,12 +172,7 @@ impl Controller {
 
     /// Fails unless the kernel's limit is `granted` or lower.
     fn check_limit(&self, granted: u64) -> Result<(), LimitNotInForce> {
-        // The file is missing if the controller is off, and may say "max" if there is no limit.
-        let text = fs::read_to_string(self.limit_file).unwrap_or_default();
-        match text.trim().parse::<u64>() {
-            Ok(limit) if limit <= granted => Ok(()),
-            _ => Err(LimitNotInForce(self.name)),
-        }
+        check_limit(self.name, self.limit_file, granted)
     }
 
     fn was_hit(&self) -> bool {

@@ -49,6 +49,13 @@ impl Machine {
         Ok(Engine::connect(&self.config.state_dir).await?)
     }
 
+    /// Asks the engine what it is, and fails if it can run no sandbox. Returns it, with a line that names it.
+    pub(crate) async fn examine_engine(&self) -> Result<(Engine, String), Reason> {
+        let engine = self.engine().await?;
+        let description = engine.examine().await?;
+        Ok((engine, description))
+    }
+
     /// Reads the machine's signing key, and makes it if there is none.
     pub(crate) async fn signing_key(&self) -> Result<SigningKey, Reason> {
         let state_dir = self.config.state_dir.clone();
@@ -58,7 +65,7 @@ impl Machine {
     /// Fails unless an attempt could start now.
     pub(crate) async fn ready(&self) -> Result<(), Reason> {
         self.make_room().await?;
-        self.engine().await?;
+        self.engine().await?.usable_profile(&self.cache).await?;
         Ok(())
     }
 

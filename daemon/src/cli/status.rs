@@ -123,13 +123,12 @@ async fn pairing(machine: &Machine) -> anyhow::Result<String> {
 }
 
 async fn engine(machine: &Machine) -> anyhow::Result<String> {
-    let engine = machine.engine().await.map_err(command_error)?;
-    let version = engine.version().await.map_err(command_error)?;
+    let (engine, description) = machine.examine_engine().await.map_err(command_error)?;
     let image = ImageRef::default();
     match engine.find(&image).await.map_err(command_error)? {
-        Some(_) => Ok(version),
+        Some(_) => Ok(description),
         None => Ok(format!(
-            "{version}, without {image}; `connectd image build` makes it"
+            "{description}, without {image}; `connectd image build` makes it"
         )),
     }
 }

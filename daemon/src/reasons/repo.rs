@@ -57,6 +57,7 @@ impl From<Error> for Reason {
             Error::MergeOutOfMemory(_) | Error::BranchMoved(_) | Error::SnapshotElsewhere(_) => {
                 ReasonCode::Conflict
             }
+            Error::GitTooOldToMerge => ReasonCode::Host,
             Error::PatchUnbounded | Error::PatchConflicts(_) => ReasonCode::Resume,
         };
         Self::new(code, error)

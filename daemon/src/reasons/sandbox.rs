@@ -12,6 +12,7 @@ impl From<Error> for Reason {
             Error::Repo(error) => return error.into(),
 
             Error::EngineUnreachable { .. }
+            | Error::Unsupported(_)
             | Error::Engine { .. }
             | Error::OverlayRefused(_)
             | Error::EngineHungUp
@@ -19,6 +20,7 @@ impl From<Error> for Reason {
             | Error::LimitsDiscarded(_)
             | Error::WrongOverlay { .. }
             | Error::WrongMount { .. }
+            | Error::OtherMount(_)
             | Error::Unremovable(_)
             | Error::ImageMissing { .. }
             | Error::Pull { .. }
@@ -27,6 +29,7 @@ impl From<Error> for Reason {
             | Error::ImageUnsaved(_)
             | Error::HomeFile { .. }
             | Error::NoAnswer(_)
+            | Error::DiedAtStart(_)
             | Error::Unfit(_)
             | Error::Processors(_)
             | Error::ServiceLacks { .. }

@@ -17,7 +17,7 @@ pub enum Error {
     State(#[from] StateError),
 
     // git in the daemon's own repositories.
-    #[error("cannot run git: {0}; install git 2.38 or later")]
+    #[error("cannot run git: {0}; install git 2.34 or later")]
     GitMissing(io::Error),
     #[error("the repository uses Git LFS; install git-lfs on this machine")]
     GitLfsMissing,
@@ -152,6 +152,8 @@ pub enum Error {
     // Merging and resuming.
     #[error("merging {0} takes more than 1 GiB of memory; merge it by hand")]
     MergeOutOfMemory(String),
+    #[error("a merge needs git 2.38 or later, and this machine's is older; install a newer one")]
+    GitTooOldToMerge,
     #[error("it copies files, or its binary files are too large")]
     PatchUnbounded,
     /// It holds the first few paths.

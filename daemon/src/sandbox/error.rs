@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use connect_policy::{ImageRef, Size};
 use connect_protocol::Reason;
 
+use super::docker::death::Death;
+use super::docker::profile::Unsupported;
 use super::role::Role;
 use crate::repo;
 use crate::store::StateError;
@@ -24,6 +26,8 @@ pub enum Error {
     // The engine.
     #[error("cannot reach the container engine: {why}; {fix}")]
     EngineUnreachable { why: String, fix: &'static str },
+    #[error(transparent)]
+    Unsupported(#[from] Unsupported),
     #[error("the engine could not {action}: {said}")]
     Engine { action: &'static str, said: String },
     #[error("the engine could not start the container: {0}")]
@@ -50,6 +54,11 @@ pub enum Error {
         target: String,
         access: &'static str,
     },
+    #[error(
+        "the engine gave the container a mount at {0:?}, which was not asked for; \
+         take it out of the engine's default mounts and hooks, such as Podman's mounts.conf and containers.conf"
+    )]
+    OtherMount(String),
     #[error("cannot remove an attempt's files: {0}")]
     Unremovable(io::Error),
 
@@ -80,11 +89,10 @@ pub enum Error {
     HomeFile { name: String, why: String },
 
     // The shim.
-    #[error(
-        "the sandbox did not answer ({0}); \
-         the engine must be on this machine, not rootless, and see `state_dir` at the same path"
-    )]
+    #[error("the sandbox did not answer: {0}")]
     NoAnswer(String),
+    #[error("the sandbox ended as it started, {0}")]
+    DiedAtStart(Death),
     /// The shim cannot enforce the grant on this host, and says why.
     #[error("{0}")]
     Unfit(String),
@@ -94,8 +102,8 @@ pub enum Error {
     Shim { action: &'static str, why: String },
     #[error("the shim broke its protocol: {0}")]
     Protocol(io::Error),
-    #[error("the container of {role} died with status {status}; run the phase again")]
-    Died { role: Role, status: i64 },
+    #[error("the container of {role} died {death}; run the phase again")]
+    Died { role: Role, death: Death },
 
     // Limits. The first two hold a message of `LimitReasons`.
     #[error("{0}")]

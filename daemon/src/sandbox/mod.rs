@@ -26,7 +26,7 @@ pub use self::docker::capture::sandbox_git::index_file;
 pub(crate) use self::docker::cleanup::Cleanup;
 pub(crate) use self::docker::engine::Engine;
 pub(crate) use self::docker::images::build::BuildRequest;
-pub(crate) use self::docker::images::extend::Extension;
+pub(crate) use self::docker::images::extend::{Extension, Network};
 pub(crate) use self::docker::leftovers::remove_scratch;
 pub(crate) use self::docker::provided::SHIM_PROGRAM;
 pub(crate) use self::docker::root::records::remove_evicted_images;

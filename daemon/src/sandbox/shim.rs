@@ -8,7 +8,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use connect_shim::{
     Console, FileCall, FileOutput, Image, ImageFormat, Invocation, Listening, MAX_IMAGE, Mounted,
-    Program, Protocol, Stream, ToShim,
+    Program, Protocol, Stream, Survey, ToShim,
 };
 use serde::de::DeserializeOwned;
 use tokio::net::{TcpListener, UdpSocket};
@@ -105,6 +105,11 @@ impl Shim {
     pub(super) async fn inspect(&self, target: &str) -> Result<Mounted, String> {
         let target = target.to_owned();
         self.value(|id| ToShim::Inspect { id, target }).await
+    }
+
+    /// Returns what the container has beside the mounts at `expected`.
+    pub(super) async fn survey(&self, expected: Vec<String>) -> Result<Survey, String> {
+        self.value(|id| ToShim::Survey { id, expected }).await
     }
 
     /// Returns the numbers of the processors that the container may use.

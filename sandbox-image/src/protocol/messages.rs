@@ -36,6 +36,8 @@ pub enum ToShim {
     Open { id: u64, folder: String },
     /// Asks what is at a mount's target. Answered by `Done`, with a [`Mounted`] as JSON.
     Inspect { id: u64, target: String },
+    /// Asks what the container has beside the mounts at `expected`. Answered by `Done`, with a [`Survey`] as JSON.
+    Survey { id: u64, expected: Vec<String> },
     /// Asks which processors the container may use. Answered by `Done`, with their numbers as JSON.
     Processors { id: u64 },
     /// Keeps every program that starts later on these processors. Answered by `Done`.
@@ -52,8 +54,19 @@ pub struct Mounted {
     pub device: u64,
     pub inode: u64,
     pub read_only: bool,
+    /// Whether the sandbox's user owns it.
+    pub is_own: bool,
     /// The options of the overlay that it is in, if it is in one.
     pub overlay: Option<String>,
+}
+
+/// What the engine gave a container without being asked.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Survey {
+    /// The mount points that are neither expected nor the kernel's own.
+    pub other_mounts: Vec<String>,
+    /// The SELinux label or the AppArmor profile of its processes.
+    pub label: Option<String>,
 }
 
 /// How a port accepts connections.
@@ -93,6 +106,12 @@ pub struct Grant {
     pub memory: u64,
     /// The limit on processes and threads. The shim checks that the kernel holds it.
     pub processes: u64,
+    /// The processor time for each tenth of a second, in microseconds. The shim checks that the kernel holds it.
+    pub cpu_quota: u64,
+    /// The limit on each process's open files. The shim sets it, and fails if the engine has left it less.
+    pub open_files: u64,
+    /// Whether a program may turn core dumps on again.
+    pub may_dump_core: bool,
 }
 
 /// A program to start, with its environment and its input.

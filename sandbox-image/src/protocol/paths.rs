@@ -29,3 +29,7 @@ pub const LEFTOVERS: &str = "/leftovers";
 
 /// The first argument that makes the shim act as git's filter for LFS files.
 pub const LFS_FILTER: &str = "lfs-filter";
+
+/// The first argument that makes the shim change from root to a user before it serves. The user's id and the
+/// group's follow.
+pub const BECOME_USER: &str = "become-user";

@@ -19,6 +19,29 @@ const MAX_RESERVATION: u64 = 64 << 20;
 /// The lowest number of a system call of the x32 ABI.
 const FIRST_X32_CALL: u32 = 0x4000_0000;
 
+/// The calls that Docker's usual profile allows only with `CAP_SYS_ADMIN`, and that no other rule here covers.
+const FOR_ADMINISTRATORS: [libc::c_long; 19] = [
+    libc::SYS_bpf,
+    libc::SYS_fanotify_init,
+    libc::SYS_fsconfig,
+    libc::SYS_fsmount,
+    libc::SYS_fsopen,
+    libc::SYS_fspick,
+    libc::SYS_mount,
+    libc::SYS_mount_setattr,
+    libc::SYS_move_mount,
+    libc::SYS_open_tree,
+    libc::SYS_perf_event_open,
+    libc::SYS_quotactl,
+    libc::SYS_quotactl_fd,
+    libc::SYS_setdomainname,
+    libc::SYS_sethostname,
+    libc::SYS_setns,
+    libc::SYS_syslog,
+    libc::SYS_umount2,
+    libc::SYS_unshare,
+];
+
 /// Installs the filters for the shim and for all that it starts. `threads` are the shim's own.
 ///
 /// With `may_reserve`, `fallocate` works for small amounts.
@@ -33,8 +56,12 @@ pub(crate) fn confine_sandbox(threads: &[Pid], may_reserve: bool) -> Result<(), 
 fn forbid_escapes(threads: &[Pid]) -> Result<(), Error> {
     let mut calls = Calls::default();
 
+    // Podman's profile allows most of these, and so does Docker's where the shim had to change its user.
+    for call in FOR_ADMINISTRATORS {
+        calls.add(call);
+    }
+
     // A user namespace would bring capabilities, and with them mounts.
-    calls.add_if(libc::SYS_unshare, [has_flag(0, libc::CLONE_NEWUSER)]);
     calls.add_if(libc::SYS_clone, [has_flag(0, libc::CLONE_NEWUSER)]);
 
     // This family reaches the hypervisor from any network namespace.

@@ -16,7 +16,8 @@ use super::report::{Report, Verdict};
 use crate::attempt::Machine;
 use crate::config::{Config, Policies, PolicyFile};
 
-const OLDEST_GIT: [u32; 2] = [2, 38];
+const OLDEST_GIT: [u32; 2] = [2, 34];
+const OLDEST_GIT_THAT_MERGES: [u32; 2] = [2, 38];
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {
@@ -93,11 +94,14 @@ async fn git() -> Verdict {
         numbers.as_slice() >= OLDEST_GIT.as_slice(),
         "{version}; {fix}"
     );
+    if numbers.as_slice() < OLDEST_GIT_THAT_MERGES.as_slice() {
+        return Ok(format!("{version}; a phase that has to merge is refused, because that needs 2.38"));
+    }
     Ok(version)
 }
 
 async fn engine(machine: &Machine) -> Verdict {
+    let (_engine, description) = machine.examine_engine().await.map_err(command_error)?;
     machine.ready().await.map_err(command_error)?;
-    let engine = machine.engine().await.map_err(command_error)?;
-    engine.version().await.map_err(command_error)
+    Ok(description)
 }

@@ -68,6 +68,11 @@ pub(super) async fn all(rig: &Rig, report: &mut Report) {
     if !report.add("sandbox", layer(&first, "container")) {
         return;
     }
+    for module in ["apparmor", "selinux"] {
+        if let Ok(label) = layer(&first, module) {
+            report.add(module, Ok(label));
+        }
+    }
     report.add("workspace", layer(&first, "workspace"));
     report.add("fresh", fresh(rig).await);
     report.add("user", user(rig).await);
@@ -75,6 +80,7 @@ pub(super) async fn all(rig: &Rig, report: &mut Report) {
     report.add("network", network(rig).await);
     report.add("commands", commands(rig).await);
     report.add("shim", shim(rig).await);
+    report.add("signals", signals(rig).await);
     report.add("ceiling", ceiling(rig).await);
     report.add("branch", branch(rig).await);
     report.add("host", host(rig).await);
@@ -88,7 +94,10 @@ pub(super) async fn all(rig: &Rig, report: &mut Report) {
 
 /// Runs a script that must succeed. `keys` are more keys of its phase.
 async fn completed(rig: &Rig, script: &str, keys: &str) -> anyhow::Result<Trial> {
-    let trial = rig.script(script, keys).await?;
+    ensure_completed(rig.script(script, keys).await?)
+}
+
+fn ensure_completed(trial: Trial) -> anyhow::Result<Trial> {
     match &trial.receipt.result.reason {
         None => Ok(trial),
         Some(reason) if reason.code == ReasonCode::Exit => {
@@ -169,6 +178,19 @@ async fn shim(rig: &Rig) -> Verdict {
                   && ! renice -n 5 -p 1 && kill -9 1";
     completed(rig, script, "").await?;
     Ok("cannot be read, slowed or killed from inside".to_owned())
+}
+
+async fn signals(rig: &Rig) -> Verdict {
+    // A shell reports a program that SIGTERM has ended as 143.
+    let script = "sleep 9 & kill $! || exit; wait $! || test $? = 143";
+    let trial = rig.script(script, "").await?;
+    ensure!(
+        !trial.ended_with(ReasonCode::Exit),
+        "a program cannot signal its own child ({}); check the engine's AppArmor or SELinux policy",
+        trial.log.trim()
+    );
+    ensure_completed(trial)?;
+    Ok("programs can signal each other".to_owned())
 }
 
 async fn ceiling(rig: &Rig) -> Verdict {

@@ -3,7 +3,7 @@
 //! The host downloads them, and a container without a network installs them. So the engine's containers need no
 //! route, and no address, credential or proxy of the mirror's ever enters the image.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, bail};
@@ -11,10 +11,10 @@ use connect_policy::ImageRef;
 use fs_err as fs;
 
 use super::packages::Package;
-use super::recipe::Recipe;
+use super::recipe::{Recipe, show};
 use crate::cli::interruption::interruption;
 use crate::cli::output::command_error;
-use crate::sandbox::{Engine, Extension};
+use crate::sandbox::{Engine, Extension, Network};
 
 const DPKG_STATUS: &str = "/var/lib/dpkg/status";
 const OS_RELEASE: [&str; 2] = ["/usr/lib/os-release", "/etc/os-release"];
@@ -46,10 +46,10 @@ pub(super) async fn add(
     let image = image.context("this machine has no such image; pull or build it first")?;
 
     let interrupted = interruption()?;
-    let extension = Extension::create(engine, &image, INSTALL).await;
+    let extension = Extension::create(engine, &image, INSTALL, Network::None).await;
     let extension = extension.map_err(command_error)?;
     let adding = async {
-        let has_added = install(&extension, recipe, packages).await?;
+        let has_added = install(engine, &extension, recipe, packages).await?;
         // Going on would undo what the other build has added.
         if id_of(engine, tag).await? != earlier {
             bail!("something else has changed {tag} meanwhile; run this again");
@@ -74,6 +74,7 @@ pub(super) async fn add(
 
 /// Installs in the container what it lacks of `packages`. Returns whether it lacked anything.
 async fn install(
+    engine: &Engine,
     extension: &Extension,
     recipe: &Recipe<'_>,
     packages: &[Package],
@@ -92,7 +93,7 @@ async fn install(
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     fs::write(folder.path().join("status"), status)?;
     let suite = suite_of(extension).await?;
-    recipe.download(&missing, &suite, folder.path()).await?;
+    recipe.download(engine, &missing, &suite, folder.path()).await?;
 
     let archive = folder.path().join("debs.tar");
     // A name can also stand for a package that the image has under another.
@@ -102,8 +103,6 @@ async fn install(
     let uploaded = extension.upload(&archive, APT_CACHE).await;
     uploaded.map_err(command_error)?;
 
-    // Losing the output is no reason to give up.
-    let show = |output: &[u8]| drop(io::stderr().write_all(output));
     if !extension.run(show).await.map_err(command_error)? {
         bail!("the packages could not be installed; the lines above say why");
     }

@@ -3,6 +3,7 @@
 mod add;
 mod packages;
 mod recipe;
+mod stock;
 
 use std::process::ExitCode;
 
@@ -41,6 +42,11 @@ pub(super) struct Build {
     /// A Debian mirror [default: this machine's on Debian, else Debian's own]
     #[arg(long, value_name = "URL")]
     mirror: Option<String>,
+    /// Get the packages in a container of this stock Debian image, and not with mmdebstrap
+    ///
+    /// Without it, a machine that lacks mmdebstrap or Debian's current keys uses debian:bookworm-slim.
+    #[arg(long, value_name = "IMAGE")]
+    stock: Option<ImageRef>,
 }
 
 /// Makes the image that `command` asks for. A failure leaves the image that had its name.
@@ -61,6 +67,7 @@ pub(super) async fn run(config: Config, command: Command) -> anyhow::Result<Exit
     let recipe = Recipe {
         mirror: build.mirror.as_deref(),
         with_security: build.fresh,
+        stock: build.stock.as_ref(),
     };
 
     let starts_again = build.fresh || build.include.is_empty();

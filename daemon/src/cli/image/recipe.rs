@@ -1,6 +1,6 @@
 //! Runs the recipe, which alone knows the way to Debian's packages.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 
@@ -13,16 +13,25 @@ use tokio::sync::oneshot;
 use tokio_util::io::ReaderStream;
 
 use super::packages::Package;
+use super::stock::StockRecipe;
 use crate::cli::output::command_error;
 use crate::sandbox::Engine;
 
-const RECIPE: &str = include_str!("../../../../sandbox-image/recipe");
+pub(super) const RECIPE: &str = include_str!("../../../../sandbox-image/recipe");
+
+/// The release of Debian that the default image is.
+const SUITE: &str = "bookworm";
+
+/// The recipe's own status for a machine that lacks what mmdebstrap needs.
+const CANNOT_BOOTSTRAP: i32 = 3;
 
 /// Where the recipe gets its packages.
 pub(super) struct Recipe<'a> {
     pub(super) mirror: Option<&'a str>,
     /// Whether a new image takes this machine's archive of security updates too.
     pub(super) with_security: bool,
+    /// The stock image in which to run the recipe, even where mmdebstrap would do.
+    pub(super) stock: Option<&'a ImageRef>,
 }
 
 impl Recipe<'_> {
@@ -33,6 +42,9 @@ impl Recipe<'_> {
         packages: &[Package],
         tag: &ImageRef,
     ) -> anyhow::Result<()> {
+        if let Some(stock) = self.in_stock_image(engine, SUITE, packages).await? {
+            return stock.build(tag).await;
+        }
         let mut command = self.command(packages);
         command.env("SECURITY", if self.with_security { "yes" } else { "" });
         let started = command.stdout(Stdio::piped()).spawn();
@@ -55,10 +67,14 @@ impl Recipe<'_> {
     /// `folder/status` must be dpkg's list of what that image has.
     pub(super) async fn download(
         &self,
+        engine: &Engine,
         packages: &[Package],
         suite: &str,
         folder: &Path,
     ) -> anyhow::Result<()> {
+        if let Some(stock) = self.in_stock_image(engine, suite, packages).await? {
+            return stock.download(folder).await;
+        }
         let mut command = self.command(packages);
         command.env("DOWNLOAD_IN", folder).env("SUITE", suite);
         // The image may have security updates, and a package's headers must be of its very version.
@@ -70,17 +86,55 @@ impl Recipe<'_> {
         Ok(())
     }
 
+    /// Returns the way to run the recipe in a container, unless it is to run on this machine.
+    async fn in_stock_image<'b>(
+        &'b self,
+        engine: &'b Engine,
+        suite: &'b str,
+        packages: &'b [Package],
+    ) -> anyhow::Result<Option<StockRecipe<'b>>> {
+        let image = match self.stock {
+            Some(named) => named.clone(),
+            None if self.can_bootstrap().await? => return Ok(None),
+            None => {
+                let usual = format!("debian:{suite}-slim");
+                eprintln!("this machine lacks mmdebstrap or Debian's current keys, so the packages come through {usual}");
+                usual.parse()?
+            }
+        };
+        Ok(Some(StockRecipe {
+            engine,
+            image,
+            suite,
+            mirror: self.mirror,
+            packages,
+        }))
+    }
+
+    /// Asks the recipe whether this machine has what mmdebstrap needs.
+    async fn can_bootstrap(&self) -> anyhow::Result<bool> {
+        let status = self.command(&[]).env("ONLY_CHECK", "yes").status().await;
+        Ok(status.context("cannot run sh")?.code() != Some(CANNOT_BOOTSTRAP))
+    }
+
     fn command(&self, packages: &[Package]) -> Command {
         let mut shell = Command::new("sh");
         shell.args(["-c", RECIPE, "recipe"]);
         shell.args(packages.iter().map(Package::as_str));
-        shell.env_remove("DOWNLOAD_IN").env_remove("SUITE");
+        for setting in ["DOWNLOAD_IN", "IN_STOCK_IMAGE", "ONLY_CHECK", "SUITE"] {
+            shell.env_remove(setting);
+        }
         if let Some(mirror) = self.mirror {
             shell.env("MIRROR", mirror);
         }
         shell.kill_on_drop(true);
         shell
     }
+}
+
+/// Shows a container's output. Losing it is no reason to give up.
+pub(super) fn show(output: &[u8]) {
+    drop(io::stderr().write_all(output));
 }
 
 /// Waits for the recipe, and gives the last item of the archive's stream.

@@ -17,6 +17,9 @@ const ATTRIBUTES: &str = ".gitattributes";
 /// git holds every path of the folders that both sides changed, and three versions of a file.
 const MERGE_MEMORY: u64 = 1 << 30;
 
+/// git's exit status for options that it does not know, as one before 2.38 does not know `--write-tree`.
+const WRONG_USAGE: i32 = 129;
+
 /// The stages of the index that hold the two sides of a conflict.
 const OUR_STAGE: &str = "2";
 const THEIR_STAGE: &str = "3";
@@ -45,6 +48,9 @@ impl Repo {
         let output = git::output_within(MERGE_MEMORY, command, &[]).await?;
         if Complaint::of(&output).is_out_of_memory {
             return Err(Error::MergeOutOfMemory(theirs.to_owned()));
+        }
+        if output.status.code() == Some(WRONG_USAGE) {
+            return Err(Error::GitTooOldToMerge);
         }
         let has_conflicts = output.status.code() == Some(1);
         if has_conflicts {

@@ -14,11 +14,12 @@ use tokio::time::timeout;
 use super::engine::{self, Engine, see_through};
 use super::handshake::{self, Connection};
 use super::images::find::Image;
-use super::mounts::{self, Mount};
+use super::mounts;
 use super::processors::{self, Processors};
+use super::profile::Profile;
 use super::provided::Provided;
 use super::provision::Provision;
-use super::settings::{self, SandboxSettings};
+use super::settings::{self, Request, SandboxSettings};
 use crate::journal::Events;
 use crate::sandbox::channel::{Channel, Frames};
 use crate::sandbox::context::SandboxContext;
@@ -31,14 +32,15 @@ use crate::sandbox::shim::Shim;
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 /// The time for the engine to report a killed container as dead.
 const KILL_TIME: Duration = Duration::from_secs(120);
-/// The time for the engine to notice that a container has died.
-const DEATH_NOTICE: Duration = Duration::from_secs(5);
 
 /// All that it takes to create a container for one role.
 pub(super) struct ContainerContext<'a> {
     /// Its events are labelled with the role.
     pub(super) sandbox: SandboxContext<'a>,
     pub(super) engine: &'a Engine,
+    pub(super) profile: &'a Profile,
+    /// The name of the OCI runtime.
+    pub(super) runtime: &'a str,
     pub(super) image: &'a Image,
     pub(super) role: Role,
     /// The role's own part of the attempt's grant.
@@ -48,12 +50,32 @@ pub(super) struct ContainerContext<'a> {
 /// A container whose shim has taken its grant.
 pub(super) struct Container {
     engine: Engine,
-    name: String,
+    names: Names,
+    /// Its SELinux label or AppArmor profile, as the shim has found it.
+    pub(super) label: Option<String>,
     shim: Shim,
     /// They hold the socket, and the shim exits when that closes.
     tasks: JoinSet<()>,
     /// `None` if it may use all that the host has.
     processors: Option<Processors>,
+}
+
+/// What the engine has of one container.
+#[derive(Clone)]
+struct Names {
+    container: String,
+    /// The volumes that do not go with the container.
+    volumes: Vec<String>,
+}
+
+impl Names {
+    async fn remove(&self, engine: &Engine) -> Result<(), Error> {
+        engine.remove(&self.container).await?;
+        for volume in &self.volumes {
+            engine.remove_volume(volume).await?;
+        }
+        Ok(())
+    }
 }
 
 impl Container {
@@ -66,21 +88,22 @@ impl Container {
         provision: &Provision,
         beside: Option<&Self>,
     ) -> Result<Self, Error> {
-        let name = format!(
-            "connectd-{}-{:08x}",
-            context.sandbox.attempt,
-            rand::random::<u32>()
-        );
-        let started = Box::pin(Self::start_as(&name, context, provision, beside)).await;
+        let attempt = context.sandbox.attempt;
+        let mut names = Names {
+            container: format!("connectd-{attempt}-{:08x}", rand::random::<u32>()),
+            volumes: Vec::new(),
+        };
+        let started = Box::pin(Self::start_as(&mut names, context, provision, beside)).await;
         if started.is_err() {
             // The first error is the cause. What cannot be removed now goes with the scratch folder.
-            drop(see_through(&context.sandbox.events, context.engine.remove(&name)).await);
+            drop(see_through(&context.sandbox.events, names.remove(context.engine)).await);
         }
         started
     }
 
+    /// Does the work of [`Self::start`], and adds each volume to `names` before it is made.
     async fn start_as(
-        name: &str,
+        names: &mut Names,
         context: &ContainerContext<'_>,
         provision: &Provision,
         beside: Option<&Self>,
@@ -92,13 +115,28 @@ impl Container {
             Some(count) => Some((count, provided.replace_processor_list()?)),
             None => None,
         };
-        let mounts = mounts::of_sandbox(context.image, &provision.volumes, &provided.mounts);
-        let creating = create(name, context, provision, &provided, &mounts, beside);
-        see_through(events, creating).await?;
+        let mounts = mounts::of_sandbox(context, provision, &provided.mounts);
+        let request = settings::sandbox(SandboxSettings {
+            name: &names.container,
+            profile: context.profile,
+            runtime: context.runtime,
+            image: &context.image.id,
+            grant: &context.grant,
+            mounts: &mounts,
+            entrypoint: &provided.entrypoint,
+            working_dir: &provision.working_dir,
+            as_root: provision.as_root,
+            labels: context.engine.labels(context.sandbox.attempt),
+            beside: beside.map(Self::name),
+        })?;
+        let volumes = request.volumes.iter();
+        names.volumes = volumes.map(|volume| volume.name.clone()).collect();
+        see_through(events, create(&names.container, context, request)).await?;
 
         let starting = async {
-            let mut container = Self::boot(name, context, provision, &provided).await?;
-            mounts::verify(&mounts, &container.shim).await?;
+            let mut container = Self::boot(names, context, provision, &provided).await?;
+            let survey = mounts::verify(&mounts, &container.shim).await?;
+            container.label = survey.label;
             if let Some((count, list)) = pinning {
                 container.pin(count, list).await?;
             }
@@ -113,12 +151,13 @@ impl Container {
 
     /// Starts the created container, and waits until its shim has taken the grant.
     async fn boot(
-        name: &str,
+        names: &Names,
         context: &ContainerContext<'_>,
         provision: &Provision,
         provided: &Provided,
     ) -> Result<Self, Error> {
         let engine = context.engine;
+        let name = &names.container;
         engine.start(name).await?;
         let Connection {
             channel,
@@ -136,7 +175,8 @@ impl Container {
         tasks.spawn(listener.run(channel.clone(), frames));
         Ok(Self {
             engine: engine.clone(),
-            name: name.to_owned(),
+            names: names.clone(),
+            label: None,
             shim: Shim::new(channel),
             tasks,
             processors: None,
@@ -158,7 +198,7 @@ impl Container {
 
     /// Returns the engine's name for the container.
     pub(super) fn name(&self) -> &str {
-        &self.name
+        &self.names.container
     }
 
     /// Returns the handle on the container's shim.
@@ -171,20 +211,20 @@ impl Container {
         self.tasks.shutdown().await;
         self.shim.close();
         self.processors = None;
-        if let Ok(Ok(())) = timeout(EXIT_GRACE, self.engine.wait(&self.name)).await {
+        if let Ok(Ok(())) = timeout(EXIT_GRACE, self.engine.wait(self.name())).await {
             return Ok(());
         }
         // The kill fails if it has stopped by now, which the wait shows.
-        drop(self.engine.docker.kill_container(&self.name, None).await);
-        let waited = timeout(KILL_TIME, self.engine.wait(&self.name)).await;
+        drop(self.engine.docker.kill_container(self.name(), None).await);
+        let waited = timeout(KILL_TIME, self.engine.wait(self.name())).await;
         waited.unwrap_or(Err(Error::NotStopped))
     }
 
     /// Returns a future that removes the container, and borrows nothing.
     pub(super) fn remove(&self) -> impl Future<Output = Result<(), Error>> + use<> {
         let engine = self.engine.clone();
-        let name = self.name.clone();
-        async move { engine.remove(&name).await }
+        let names = self.names.clone();
+        async move { names.remove(&engine).await }
     }
 
     /// Stops the container and removes it.
@@ -195,29 +235,16 @@ impl Container {
 }
 
 /// Has the engine create the container. Fails if it will not enforce a limit.
-async fn create(
-    name: &str,
-    context: &ContainerContext<'_>,
-    provision: &Provision,
-    provided: &Provided,
-    mounts: &[Mount],
-    beside: Option<&Container>,
-) -> Result<(), Error> {
-    let settings = settings::sandbox(SandboxSettings {
-        image: &context.image.id,
-        grant: &context.grant,
-        mounts,
-        entrypoint: &provided.entrypoint,
-        working_dir: &provision.working_dir,
-        as_root: provision.as_root,
-        labels: context.engine.labels(context.sandbox.attempt),
-        beside: beside.map(|container| container.name.as_str()),
-    });
+async fn create(name: &str, context: &ContainerContext<'_>, request: Request) -> Result<(), Error> {
+    for volume in &request.volumes {
+        let attempt = context.sandbox.attempt;
+        context.engine.create_volume(volume, attempt).await?;
+    }
     let options = CreateContainerOptionsBuilder::new().name(name).build();
     let created = context
         .engine
         .docker
-        .create_container(Some(options), settings)
+        .create_container(Some(options), request.container)
         .await;
     let warnings = created
         .map_err(engine::failed("create the container"))?
@@ -260,18 +287,14 @@ impl Listener {
     }
 
     async fn cause_of_death(&self) -> Error {
-        // Whatever the wait gives, the engine is asked next.
-        drop(timeout(DEATH_NOTICE, self.engine.wait(&self.name)).await);
-        let state = match self.engine.docker.inspect_container(&self.name, None).await {
-            Ok(found) => found.state.unwrap_or_default(),
-            Err(error) => return engine::failed("keep the container")(error),
-        };
-        if state.oom_killed == Some(true) {
-            return self.limits.exceeded(Resource::Memory);
-        }
-        Error::Died {
-            role: self.role.clone(),
-            status: state.exit_code.unwrap_or_default(),
+        match self.engine.death_of(&self.name).await {
+            Ok(Some(death)) if death.ran_out_of_memory => self.limits.exceeded(Resource::Memory),
+            Ok(Some(death)) => Error::Died {
+                role: self.role.clone(),
+                death,
+            },
+            Ok(None) => Error::Protocol(io::ErrorKind::UnexpectedEof.into()),
+            Err(error) => error,
         }
     }
 }

@@ -2,18 +2,23 @@
 //!
 //! The engine's API has no codes for most of its errors. Every match on its text is in this file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use bollard::Docker;
 use bollard::errors::Error as ApiError;
-use bollard::models::ContainerSummary;
-use bollard::query_parameters::{ListContainersOptionsBuilder, RemoveContainerOptionsBuilder};
+use bollard::models::{ContainerSummary, SystemVersion};
+use bollard::query_parameters::{
+    ListContainersOptionsBuilder, LogsOptionsBuilder, RemoveContainerOptionsBuilder,
+};
+use bollard::{API_DEFAULT_VERSION, ClientVersion, Docker};
 use connect_policy::Id;
 use futures_util::StreamExt;
 use tokio::time::{sleep, timeout};
 
+use super::discovery;
 use crate::journal::Events;
 use crate::sandbox::error::Error;
 
@@ -25,6 +30,12 @@ const ATTEMPT_LABEL: &str = "connectd.attempt";
 /// The time for the engine's first answer.
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 
+/// The time for the engine's answer to any later call, in seconds.
+const ANSWER_SECONDS: u64 = 120;
+
+/// How many of a dead container's last lines are reported.
+const LAST_LINES: &str = "3";
+
 /// How long an attempt that has been ended still waits for the engine to create or remove a container.
 const WAIT_AFTER_END: Duration = Duration::from_secs(5);
 
@@ -33,43 +44,29 @@ const WAIT_AFTER_END: Duration = Duration::from_secs(5);
 pub(crate) struct Engine {
     pub(super) docker: Docker,
     pub(super) state_dir: PathBuf,
+    pub(super) address: String,
+    /// What it says of its version.
+    pub(super) about: Arc<SystemVersion>,
 }
 
 impl Engine {
-    /// Connects to the engine that the docker client would use.
+    /// Connects to the engine.
     ///
     /// Each attempt connects anew, so that an engine which was restarted or upgraded is met with the right
     /// version of its API.
     pub(crate) async fn connect(state_dir: &Path) -> Result<Self, Error> {
-        let docker =
-            Docker::connect_with_defaults().map_err(|error| unreachable(describe(&error)))?;
-        match timeout(CONNECT_TIME, docker.negotiate_version()).await {
-            Ok(Ok(docker)) => Ok(Self {
-                docker,
-                state_dir: state_dir.to_owned(),
-            }),
-            Ok(Err(error)) => Err(unreachable(describe(&error))),
-            Err(_) => Err(unreachable("it did not answer in 30 s".to_owned())),
-        }
-    }
-
-    /// Returns what tells the engine of [`Self::connect`] from others. It is empty for the usual socket.
-    pub(super) fn address() -> String {
-        std::env::var("DOCKER_HOST").unwrap_or_default()
-    }
-
-    /// Returns the engine's name for itself, such as `Engine 27.1.1`.
-    pub(crate) async fn version(&self) -> Result<String, Error> {
-        let about = self
-            .docker
-            .version()
-            .await
-            .map_err(failed("ask the engine's version"))?;
-        let components = about.components.unwrap_or_default();
-        let name = components
-            .first()
-            .map_or("Engine", |component| &component.name);
-        Ok(format!("{name} {}", about.version.unwrap_or_default()))
+        let address = discovery::address().map_err(|error| unreachable("", describe(&error)))?;
+        let (docker, about) = match timeout(CONNECT_TIME, greet(&address)).await {
+            Ok(Ok(greeted)) => greeted,
+            Ok(Err(error)) => return Err(unreachable(&address, describe(&error))),
+            Err(_) => return Err(unreachable(&address, "it did not answer in 30 s".into())),
+        };
+        Ok(Self {
+            docker,
+            state_dir: state_dir.to_owned(),
+            address,
+            about: Arc::new(about),
+        })
     }
 
     /// Returns the labels for a container or a volume of `attempt`.
@@ -80,35 +77,42 @@ impl Engine {
         ])
     }
 
-    /// Returns the attempts that have a container of this daemon's.
-    pub(crate) async fn attempts(&self) -> Result<Vec<Id>, Error> {
-        let attempt_of = |container: &ContainerSummary| {
-            let label = container.labels.as_ref()?.get(ATTEMPT_LABEL)?;
-            label.parse().ok()
-        };
-        let containers = self.containers(None).await?;
-        Ok(containers.iter().filter_map(attempt_of).collect())
+    /// Returns the attempts that have a container or a volume of this daemon's.
+    pub(crate) async fn attempts(&self) -> Result<BTreeSet<Id>, Error> {
+        let containers = self.containers(None).await?.into_iter();
+        let volumes = self.volumes(None).await?.into_iter();
+        let of_containers = containers.filter_map(|container| container.labels);
+        let all_labels = of_containers.chain(volumes.map(|volume| volume.labels));
+        let attempts = all_labels.filter_map(|labels| labels.get(ATTEMPT_LABEL)?.parse().ok());
+        Ok(attempts.collect())
     }
 
-    /// Removes every container of `attempt`.
+    /// Removes every container and volume of `attempt`.
     pub(crate) async fn remove_all(&self, attempt: &Id) -> Result<(), Error> {
         for container in self.containers(Some(attempt)).await? {
             if let Some(id) = container.id {
                 self.remove(&id).await?;
             }
         }
+        for volume in self.volumes(Some(attempt)).await? {
+            self.remove_volume(&volume.name).await?;
+        }
         Ok(())
     }
 
-    async fn containers(&self, attempt: Option<&Id>) -> Result<Vec<ContainerSummary>, Error> {
+    /// Returns the filters that select what this daemon has made: all of it, or what is of one attempt.
+    pub(super) fn filters(&self, attempt: Option<&Id>) -> HashMap<&'static str, Vec<String>> {
         let mut labels = vec![format!("{STATE_LABEL}={}", self.state_dir.display())];
         if let Some(attempt) = attempt {
             labels.push(format!("{ATTEMPT_LABEL}={attempt}"));
         }
-        let filters = HashMap::from([("label", labels)]);
+        HashMap::from([("label", labels)])
+    }
+
+    async fn containers(&self, attempt: Option<&Id>) -> Result<Vec<ContainerSummary>, Error> {
         let options = ListContainersOptionsBuilder::new()
             .all(true)
-            .filters(&filters)
+            .filters(&self.filters(attempt))
             .build();
         self.docker
             .list_containers(Some(options))
@@ -120,8 +124,7 @@ impl Engine {
     pub(super) async fn start(&self, container: &str) -> Result<(), Error> {
         match self.docker.start_container(container, None).await {
             Ok(_) => Ok(()),
-            // The engine quotes the options of a mount that failed.
-            Err(error) if describe(&error).contains("lowerdir") => {
+            Err(error) if is_about_an_overlay(&describe(&error)) => {
                 Err(Error::OverlayRefused(describe(&error)))
             }
             Err(error) => Err(failed("start the container")(error)),
@@ -139,7 +142,23 @@ impl Engine {
         }
     }
 
-    /// Kills a container, and removes it with its volumes.
+    /// Returns the last lines that the shim or the runtime wrote in a dead container. No program writes there.
+    pub(super) async fn last_words(&self, container: &str) -> String {
+        let options = LogsOptionsBuilder::new()
+            .stdout(true)
+            .stderr(true)
+            .tail(LAST_LINES)
+            .build();
+        let mut output = self.docker.logs(container, Some(options));
+        let mut text = String::new();
+        // Without them, the exit status is still reported.
+        while let Some(Ok(piece)) = output.next().await {
+            text += &piece.to_string();
+        }
+        text.lines().collect::<Vec<_>>().join("; ")
+    }
+
+    /// Kills a container, and removes it with its volumes that have no name.
     pub(super) async fn remove(&self, container: &str) -> Result<(), Error> {
         let options = RemoveContainerOptionsBuilder::new()
             .force(true)
@@ -150,6 +169,29 @@ impl Engine {
             _ => Ok(()),
         }
     }
+}
+
+/// Asks the engine for its version, and returns that with a client for the newest API that both sides know.
+async fn greet(address: &str) -> Result<(Docker, SystemVersion), ApiError> {
+    let about = Docker::connect_with_host(address)?.version().await?;
+    let engines = about.api_version.as_deref().and_then(parse_version);
+    let version = match &engines {
+        Some(engines) if engines < API_DEFAULT_VERSION => engines,
+        _ => API_DEFAULT_VERSION,
+    };
+    let docker = match discovery::socket_in(address) {
+        Some(_) => Docker::connect_with_unix(address, ANSWER_SECONDS, version)?,
+        None => Docker::connect_with_http(address, ANSWER_SECONDS, version)?,
+    };
+    Ok((docker, about))
+}
+
+fn parse_version(text: &str) -> Option<ClientVersion> {
+    let (major, minor) = text.split_once('.')?;
+    Some(ClientVersion {
+        major_version: major.parse().ok()?,
+        minor_version: minor.parse().ok()?,
+    })
 }
 
 /// Waits for a call that would leave a container behind if it were abandoned.
@@ -202,9 +244,16 @@ pub(super) fn is_missing(error: &ApiError) -> bool {
     )
 }
 
-/// Returns whether a path in an image leads through a file.
-pub(super) fn leads_through_a_file(error: &ApiError) -> bool {
-    describe(error).contains("not a directory")
+/// Returns the error of a stream of files. Its kind is `NotFound` if the container has no such path.
+pub(super) fn as_io_error(error: ApiError) -> io::Error {
+    let said = describe(&error);
+    let leads_through_a_file = said.contains("not a directory");
+    let kind = if is_missing(&error) || leads_through_a_file {
+        io::ErrorKind::NotFound
+    } else {
+        io::ErrorKind::Other
+    };
+    io::Error::new(kind, said)
 }
 
 /// Returns whether a warning about a new container says that a limit will not be enforced.
@@ -212,11 +261,20 @@ pub(super) fn discards_a_limit(warning: &str) -> bool {
     warning.contains("discarded")
 }
 
-fn unreachable(why: String) -> Error {
-    let fix = if why.to_lowercase().contains("permission denied") {
-        "add this user to the docker group, and log in again"
+/// Returns whether a container did not start because an overlay could not be mounted.
+fn is_about_an_overlay(said: &str) -> bool {
+    // Docker quotes the mount's options. Podman names the volume, and only overlays are volumes.
+    said.contains("lowerdir") || said.contains("mounting volume")
+}
+
+fn unreachable(address: &str, why: String) -> Error {
+    let fix = discovery::fix_for(address, &why);
+    // The error for a missing socket names it already.
+    let is_named = why.contains(address.trim_start_matches("unix://"));
+    let why = if is_named {
+        why
     } else {
-        "start Docker, or set DOCKER_HOST to its socket"
+        format!("{address}: {why}")
     };
     Error::EngineUnreachable { why, fix }
 }

@@ -13,6 +13,7 @@ use tokio::time::timeout;
 use super::engine::Engine;
 use super::provided::Provided;
 use super::provision::Provision;
+use super::{settings, ulimits};
 use crate::sandbox::channel::{Channel, Frames};
 use crate::sandbox::error::Error;
 
@@ -41,7 +42,14 @@ pub(super) async fn connect(
             .map_err(no_answer)?;
         give_grant(socket, for_shim(grant, provision)).await
     };
-    timeout(ANSWER_TIME, handshake).await.map_err(no_answer)?
+    let answered = timeout(ANSWER_TIME, handshake).await;
+    match answered.unwrap_or_else(|_| Err(no_answer("it said nothing for a minute"))) {
+        Err(silence @ Error::NoAnswer(_)) => {
+            let death = engine.death_of(container).await?;
+            Err(death.map_or(silence, Error::DiedAtStart))
+        }
+        answered => answered,
+    }
 }
 
 async fn accept(engine: &Engine, container: &str, provided: &Provided) -> io::Result<UnixStream> {
@@ -106,6 +114,9 @@ fn for_shim(grant: &Grant, provision: &Provision) -> connect_shim::Grant {
         env: provision.env.clone().into_iter().collect(),
         memory: grant.limits.memory.0,
         processes: grant.limits.processes.into(),
+        cpu_quota: settings::cpu_quota(grant.limits.cpus).unsigned_abs(),
+        open_files: ulimits::open_files(),
+        may_dump_core: !ulimits::host_takes_core_dumps(),
     }
 }
 

@@ -1,28 +1,32 @@
 //! Lists for the receipt what was in force. A shim that is ready has checked or installed each of these.
 
-use connect_policy::{Grant, Limits};
+use connect_policy::Limits;
 use connect_protocol::Layer;
 
+use super::container::ContainerContext;
 use super::owner::Owner;
+use super::profile::Profile;
 use super::provision::Provision;
 use super::volume::{Backing, Volume};
 
-/// Returns the layers of protection around the phase's sandbox.
-pub(super) fn enforced(grant: &Grant, provision: &Provision) -> Vec<Layer> {
+/// Returns the layers of protection around the phase's sandbox. `label` is what its shim has found.
+pub(super) fn enforced(
+    context: &ContainerContext<'_>,
+    provision: &Provision,
+    label: Option<&str>,
+) -> Vec<Layer> {
     let Limits {
         memory,
         cpus,
         processes,
         timeout,
         ..
-    } = &grant.limits;
-    let runtime = grant
-        .runtime
-        .as_ref()
-        .map_or("default", |name| name.as_str());
+    } = &context.grant.limits;
+    let runtime = context.runtime;
     let uid = Owner::of_sandboxes().uid;
     let mut layers = vec![
         Layer::new("container", format!("never used before; runtime {runtime}")),
+        Layer::new("engine", context.profile.to_string()),
         Layer::new("network", "loopback only"),
         Layer::new(
             "user",
@@ -38,6 +42,7 @@ pub(super) fn enforced(grant: &Grant, provision: &Provision) -> Vec<Layer> {
             format!("memory {memory}, {cpus} cpus, {processes} processes, time {timeout}"),
         ),
     ];
+    layers.extend(label_layer(context.profile, label));
     if let Some(workspace) = provision.volumes.first() {
         layers.push(Layer::new("workspace", describe_workspace(workspace)));
     }
@@ -49,6 +54,16 @@ pub(super) fn enforced(grant: &Grant, provision: &Provision) -> Vec<Layer> {
         layers.push(Layer::new("commands", detail));
     }
     layers
+}
+
+/// Says how SELinux or AppArmor has labelled the sandbox. `None` if the engine uses neither.
+fn label_layer(profile: &Profile, label: Option<&str>) -> Option<Layer> {
+    let label = label.unwrap_or("no label");
+    if profile.has_selinux {
+        let detail = format!("{label}; the engine's labelling is off, so it adds no confinement");
+        return Some(Layer::new("selinux", detail));
+    }
+    profile.has_apparmor.then(|| Layer::new("apparmor", label))
 }
 
 fn describe_workspace(volume: &Volume) -> String {

@@ -4,8 +4,8 @@
 //! link leads it to make a mount point there. A daemon that is not root has the engine remove those, in a
 //! container that sees nothing else.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use bollard::query_parameters::CreateContainerOptions;
 use connect_policy::{Id, ImageRef};
@@ -31,7 +31,7 @@ pub(crate) async fn remove_scratch(
     if !nix::unistd::geteuid().is_root() {
         let work = scratch.join(OVERLAY_WORK);
         let to_remove = work.clone();
-        let removed = blocking(move || fs::remove_dir_all(to_remove)).await;
+        let removed = blocking(move || folder::remove(&to_remove)).await;
         if removed.is_err() && work.exists() {
             remove_as_root(state_dir, attempt, &work).await?;
         }
@@ -52,7 +52,9 @@ pub(crate) async fn remove_scratch(
 async fn remove_as_root(state_dir: &Path, attempt: &Id, leftovers: &Path) -> Result<(), Error> {
     let engine = Engine::connect(state_dir).await?;
     let image = empty_image(&engine).await?;
-    let shim = provided::shim_program(&Cache::new(state_dir))
+    let cache = Cache::new(state_dir);
+    let profile = engine.usable_profile(&cache).await?.profile;
+    let shim = provided::shim_program(&cache)
         .await
         .map_err(Error::Unremovable)?;
 
@@ -60,7 +62,7 @@ async fn remove_as_root(state_dir: &Path, attempt: &Id, leftovers: &Path) -> Res
         settings::bind(&shim.path, SHIM, true),
         settings::bind(leftovers, LEFTOVERS, false),
     ];
-    let mut settings = settings::bare(&image.id, "0:0".to_owned(), mounts, engine.labels(attempt));
+    let mut settings = settings::bare(&profile, &image.id, "0:0".to_owned(), mounts, engine.labels(attempt));
     settings.cmd = Some(vec![LEFTOVERS.into()]);
     // The second is for a folder in which only a file's owner may remove it, such as /tmp.
     let capabilities = vec!["DAC_OVERRIDE".into(), "FOWNER".into()];

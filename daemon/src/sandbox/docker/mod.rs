@@ -1,4 +1,4 @@
-//! Makes sandboxes on a Docker engine.
+//! Makes sandboxes through Docker's API, which Podman speaks too.
 //!
 //! Start at [`sandboxes::Sandboxes`]. Nothing outside this folder knows where a sandbox's files are on the
 //! host, which user it runs as, or whether its folders are overlays.
@@ -6,6 +6,8 @@
 pub(super) mod capture;
 pub(super) mod cleanup;
 mod container;
+pub(super) mod death;
+mod discovery;
 pub(super) mod disk;
 mod disk_usage;
 pub(super) mod engine;
@@ -15,11 +17,14 @@ pub(super) mod images;
 mod layers;
 pub(super) mod leftovers;
 mod mounts;
+mod named_volumes;
 pub(super) mod outbox;
 mod overlay_support;
 mod owner;
 mod plan;
+mod podman;
 mod processors;
+pub(super) mod profile;
 pub(super) mod provided;
 pub(super) mod provision;
 pub(super) mod root;
@@ -28,5 +33,6 @@ pub(super) mod sandboxes;
 mod settings;
 pub(super) mod setup;
 mod trust;
+mod ulimits;
 mod volume;
 pub(super) mod workspace;

@@ -2,15 +2,19 @@
 //!
 //! An engine can accept a mount and make another. Podman, for one, ignores the options of a volume that
 //! has no name, and mounts an empty folder. A phase would then seem to have deleted every file.
+//! An engine's own settings can also add mounts, with anything of the host's in them.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use connect_shim::{HOME, INBOX, Mounted, OUTBOX, PROVIDED, WORKSPACE};
-use futures_util::future::join_all;
+use connect_shim::{HOME, INBOX, Mounted, OUTBOX, PROVIDED, Survey, WORKSPACE};
+use futures_util::future::{join, join_all};
 
-use super::images::find::Image;
+use super::container::ContainerContext;
+use super::podman;
+use super::profile::Product;
+use super::provision::Provision;
 use super::volume::{Backing, Volume};
 use crate::sandbox::error::Error;
 use crate::sandbox::shim::Shim;
@@ -18,7 +22,18 @@ use crate::sandbox::shim::Shim;
 /// An attempt's input and output pass through the mounts at and below these.
 const ESSENTIAL: [&str; 4] = [WORKSPACE, INBOX, OUTBOX, PROVIDED];
 
+/// The files that an engine writes for each container, and mounts unless it is given others.
+const ENGINES_OWN: [&str; 6] = [
+    "/etc/group",
+    "/etc/hostname",
+    "/etc/hosts",
+    "/etc/passwd",
+    "/etc/resolv.conf",
+    podman::MARKER,
+];
+
 /// One mount that the engine is asked for.
+#[derive(Clone)]
 pub(super) struct Mount {
     /// Its path in the container.
     pub(super) target: String,
@@ -27,6 +42,7 @@ pub(super) struct Mount {
 }
 
 /// What a mount shows.
+#[derive(Clone)]
 pub(super) enum Source {
     /// A file or folder of the host.
     Bind(PathBuf),
@@ -34,35 +50,45 @@ pub(super) enum Source {
     Overlay { folders: String },
     /// An empty folder in memory.
     Empty,
+    /// A copy in memory of what the image has there.
+    Image,
 }
 
 /// Returns all that a sandbox mounts. `provided` are the host's paths to mount read-only, and where.
 pub(super) fn of_sandbox(
-    image: &Image,
-    volumes: &[Volume],
+    context: &ContainerContext<'_>,
+    provision: &Provision,
     provided: &[(PathBuf, String)],
 ) -> Vec<Mount> {
     let mut mounts = Vec::new();
     for (source, target) in provided {
         mounts.push(Mount::read_only(Source::Bind(source.clone()), target));
     }
-    mounts.extend(volumes.iter().map(Mount::of_volume));
+    mounts.extend(provision.volumes.iter().map(Mount::of_volume));
     // Left to itself, the engine gives each of an image's volumes a writable folder that nothing watches.
-    for target in &image.volumes {
+    for target in &context.image.volumes {
         if mounts.iter().all(|mount| mount.target != *target) {
             mounts.push(Mount::read_only(Source::Empty, target));
         }
     }
+    if context.profile.product == Product::Podman {
+        podman::take_its_places(&mut mounts, !provision.as_root);
+    }
     mounts
 }
 
-/// Fails unless the container has every mount. No program may have started, so that the shim can be believed.
-pub(super) async fn verify(mounts: &[Mount], shim: &Shim) -> Result<(), Error> {
+/// Fails unless the container has these mounts and no others.
+///
+/// No program may have started, so that the shim can be believed.
+pub(super) async fn verify(mounts: &[Mount], shim: &Shim) -> Result<Survey, Error> {
     let questions: Vec<_> = mounts
         .iter()
         .map(|mount| shim.inspect(&mount.target))
         .collect();
-    let answers = join_all(questions).await;
+    let mut expected: Vec<_> = mounts.iter().map(|mount| mount.target.clone()).collect();
+    expected.extend(ENGINES_OWN.map(str::to_owned));
+    let (answers, survey) = join(join_all(questions), shim.survey(expected)).await;
+
     for (mount, answer) in mounts.iter().zip(answers) {
         let is_right = match answer {
             Ok(found) => mount.is(&found) || is_harmlessly_covered(mount, &found, mounts),
@@ -73,11 +99,16 @@ pub(super) async fn verify(mounts: &[Mount], shim: &Shim) -> Result<(), Error> {
             return Err(mount.mismatch());
         }
     }
-    Ok(())
+    let survey = survey.map_err(Error::of_shim("list the container's mounts"))?;
+    match survey.other_mounts.first() {
+        Some(other) => Err(Error::OtherMount(other.clone())),
+        None => Ok(survey),
+    }
 }
 
 impl Mount {
-    fn read_only(source: Source, target: &str) -> Self {
+    /// Returns a mount that cannot be written.
+    pub(super) fn read_only(source: Source, target: &str) -> Self {
         Self {
             target: target.to_owned(),
             source,
@@ -131,9 +162,11 @@ impl Mount {
                 Some(options) => names_exactly(options, folders),
                 None => false,
             },
-            Source::Empty => true,
+            Source::Empty | Source::Image => true,
         };
-        has_source && found.read_only == self.read_only
+        // An engine can hand a volume to the owner of the image's folder at its place.
+        let is_usable = self.read_only || found.is_own;
+        has_source && found.read_only == self.read_only && is_usable
     }
 
     fn mismatch(&self) -> Error {
@@ -145,7 +178,7 @@ impl Mount {
         };
         match self.source {
             Source::Overlay { .. } => Error::WrongOverlay { target, access },
-            Source::Bind(_) | Source::Empty => Error::WrongMount { target, access },
+            Source::Bind(_) | Source::Empty | Source::Image => Error::WrongMount { target, access },
         }
     }
 }
@@ -154,7 +187,10 @@ impl Mount {
 ///
 /// An image's link can lead two mounts to one place, as one from `/var/tmp` to `/tmp` does.
 fn is_harmlessly_covered(mount: &Mount, found: &Mounted, mounts: &[Mount]) -> bool {
-    let may_cover = |other: &Mount| !other.is_essential() && !matches!(other.source, Source::Empty);
+    let may_cover = |other: &Mount| {
+        let is_in_memory = matches!(other.source, Source::Empty | Source::Image);
+        !other.is_essential() && !is_in_memory
+    };
     !mount.is_essential()
         && mounts
             .iter()

@@ -3,11 +3,13 @@
 //! The answer is kept in the cache until the machine restarts. The probe is a container that starts no
 //! program: the shim only reports what is mounted.
 
+use std::fmt::Display;
+
 use fs_err as fs;
 use tokio::sync::OnceCell;
 
 use super::container::{Container, ContainerContext};
-use super::engine::Engine;
+use super::discovery;
 use super::provision::Provision;
 use super::volume::VolumeMaker;
 use crate::config::Workspaces;
@@ -70,10 +72,9 @@ async fn recall_or_probe<'a>(
         .runtime
         .as_ref()
         .map_or("", |name| name.as_str());
-    let entry = context
-        .cache
-        .open("overlays", &[&Engine::address(), runtime])
-        .await?;
+    // If there is no address, connecting fails and says why.
+    let address = discovery::address().unwrap_or_default();
+    let entry = context.cache.open("overlays", &[&address, runtime]).await?;
     let mark = entry.data().join(WORKS);
     if !entry.is_ready() {
         // Before the lock is taken, so that no other attempt waits for this one's image.
@@ -92,8 +93,17 @@ async fn recall_or_probe<'a>(
     })
 }
 
-/// Starts a container with an overlay, and returns whether the engine mounted it as it was asked to.
+/// Returns whether overlays suit the engine, and it mounts one in a container as it is asked to.
 async fn probe(context: &ContainerContext<'_>) -> Result<bool, Error> {
+    let decline = |why: &dyn Display| {
+        let note = format!("using plain checkouts, because {why}");
+        context.sandbox.events.note(note);
+        Ok(false)
+    };
+    if let Some(objection) = context.profile.objection_to_overlays() {
+        return decline(&objection);
+    }
+
     let scratch = context.sandbox.scratch;
     let layers: Vec<_> = (0..LAYERS).map(|_| scratch.fresh("probe-layer")).collect();
     for layer in &layers {
@@ -113,13 +123,7 @@ async fn probe(context: &ContainerContext<'_>) -> Result<bool, Error> {
             container.discard().await?;
             Ok(true)
         }
-        Err(error) if error.is_about_an_overlay() => {
-            context
-                .sandbox
-                .events
-                .note(format!("using plain checkouts, because {error}"));
-            Ok(false)
-        }
+        Err(error) if error.is_about_an_overlay() => decline(&error),
         Err(error) => Err(error),
     }
 }

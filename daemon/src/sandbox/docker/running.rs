@@ -67,7 +67,8 @@ impl RunningSandbox {
         let beside = beside.map(|sandbox| &sandbox.container);
         let container = Container::start(context, &provision, beside).await?;
         if context.role == Role::Phase {
-            for layer in layers::enforced(&context.grant, &provision) {
+            let label = container.label.as_deref();
+            for layer in layers::enforced(context, &provision, label) {
                 events.emit(Event::Enforced(layer));
             }
             events.emit(Event::Enforced(disk.layer()));

@@ -13,6 +13,7 @@ use super::images::find::Image;
 use super::images::pull::Puller;
 use super::overlay_support::OverlaySupport;
 use super::plan::Plan;
+use super::profile::KnownProfile;
 use super::running::RunningSandbox;
 use super::setup::result::SetupResult;
 use super::volume::VolumeMaker;
@@ -43,6 +44,9 @@ pub(crate) struct Sandboxes<'a> {
 /// The engine, and the images that it has for the attempt.
 struct Images {
     engine: Engine,
+    known: KnownProfile,
+    /// The name of the OCI runtime.
+    runtime: String,
     own: Image,
     /// In the order of the grant's services.
     of_services: Vec<Image>,
@@ -148,10 +152,21 @@ impl<'a> Sandboxes<'a> {
             Box::pin(Plan::new(&context, volumes, spec, trust)).await?
         };
         let started = Box::pin(RunningSandbox::start(&context, plan, beside)).await;
-        if started.as_ref().is_err_and(Error::is_about_an_overlay) {
-            self.overlay_support.forget();
+        if let Err(error) = &started {
+            self.forget_what_failed(error);
         }
         started
+    }
+
+    /// Has the next attempt ask the engine again, after a container did not start.
+    fn forget_what_failed(&self, error: &Error) {
+        if error.is_about_an_overlay() {
+            self.overlay_support.forget();
+        }
+        // Its settings may have changed since it was asked.
+        if let Some(images) = self.images.get() {
+            images.known.forget();
+        }
     }
 
     /// Returns the image of the sandbox in `role`.
@@ -191,7 +206,8 @@ impl<'a> Sandboxes<'a> {
     /// Returns the maker of volumes. It waits for the images only if overlays have yet to be tried.
     async fn volumes(&self) -> Result<VolumeMaker<'a>, Error> {
         let for_probe = self.container_context(&Role::Phase);
-        let overlays = Box::pin(self.overlay_support.get(&self.context, for_probe)).await?;
+        let overlays = Box::pin(self.overlay_support.get(&self.context, for_probe)).await;
+        let overlays = overlays.inspect_err(|error| self.forget_what_failed(error))?;
         Ok(VolumeMaker {
             scratch: self.context.scratch,
             overlays,
@@ -200,12 +216,14 @@ impl<'a> Sandboxes<'a> {
 
     /// Returns all that it takes to create a container for `role`.
     async fn container_context(&self, role: &Role) -> Result<ContainerContext<'_>, Error> {
-        let engine = self.engine().await?;
+        let images = self.images().await?;
         let image = self.image_of(role).await?;
         self.cleanup.expect_containers();
         Ok(ContainerContext {
             sandbox: self.context.in_role(role),
-            engine,
+            engine: &images.engine,
+            profile: &images.known.profile,
+            runtime: &images.runtime,
             image,
             role: role.clone(),
             grant: role.share_of(self.context.grant),
@@ -225,6 +243,9 @@ impl<'a> Sandboxes<'a> {
     async fn find_or_pull_images(&self) -> Result<Images, Error> {
         let grant = self.context.grant;
         let engine = Engine::connect(&self.context.config.state_dir).await?;
+        let known = engine.usable_profile(self.context.cache).await?;
+        let runtime = known.profile.runtime(grant.runtime.as_ref());
+        let runtime = runtime.inspect_err(|_| known.forget())?;
         let puller = Puller::new(&engine, &self.context);
         let of_services: Vec<_> = grant
             .services
@@ -235,6 +256,8 @@ impl<'a> Sandboxes<'a> {
             tokio::try_join!(puller.image(&grant.image), try_join_all(of_services))?;
         Ok(Images {
             engine,
+            known,
+            runtime,
             own,
             of_services,
         })

@@ -1,4 +1,4 @@
-//! Adds a layer to an image, by running an operator's script as root in a container without a network.
+//! Runs an operator's script as root in a container, and makes an image of the result. No attempt gets here.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -10,10 +10,12 @@ use bollard::query_parameters::{
 };
 use connect_policy::ImageRef;
 use futures_util::TryStreamExt;
-use tokio_util::io::ReaderStream;
+use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::find::{IMPORT_TIME, Image};
-use crate::sandbox::docker::engine::{Engine, failed, is_missing};
+use crate::sandbox::docker::engine::{Engine, as_io_error, failed, is_missing};
+use crate::sandbox::docker::profile::Profile;
+use crate::sandbox::docker::ulimits;
 use crate::sandbox::error::Error;
 
 /// A container of an image, whose script has yet to run. Call [`Self::remove`] whatever happens.
@@ -24,21 +26,35 @@ pub(crate) struct Extension {
     settings: ContainerConfig,
 }
 
+/// What a script can reach.
+pub(crate) enum Network {
+    None,
+    /// All that the host can. The variables, each `NAME=value`, tell it the way.
+    Host { variables: Vec<String> },
+}
+
 impl Extension {
     /// Creates the container.
     pub(crate) async fn create(
         engine: &Engine,
         image: &Image,
         script: &str,
+        network: Network,
     ) -> Result<Self, Error> {
         let settings = settings_of(engine, image).await?;
+        let mut request = for_script(&engine.ask_profile().await?, image, &settings, script);
+        if let Network::Host { variables } = network {
+            request.env = Some(variables);
+            request.host_config.get_or_insert_default().network_mode = Some("host".into());
+        }
+
         let container = format!("connectd-build-{:08x}", rand::random::<u32>());
         let options = CreateContainerOptionsBuilder::new()
             .name(&container)
             .build();
         let created = engine
             .docker
-            .create_container(Some(options), for_script(image, &settings, script))
+            .create_container(Some(options), request)
             .await;
         created.map_err(failed("create the container"))?;
         Ok(Self {
@@ -67,6 +83,25 @@ impl Extension {
             action: "read the image",
             said: error.to_string(),
         })
+    }
+
+    /// Writes a tar archive of one of the container's folders to `file`.
+    pub(crate) async fn download(&self, folder: &str, file: &Path) -> Result<(), Error> {
+        let options = DownloadFromContainerOptionsBuilder::new()
+            .path(folder)
+            .build();
+        let docker = &self.engine.docker;
+        let chunks = docker.download_from_container(&self.container, Some(options));
+        let mut archive = StreamReader::new(Box::pin(chunks.map_err(as_io_error)));
+        let copying = async {
+            let mut file = fs_err::tokio::File::create(file).await?;
+            tokio::io::copy(&mut archive, &mut file).await
+        };
+        copying.await.map_err(|error| Error::Engine {
+            action: "copy out of the container",
+            said: error.to_string(),
+        })?;
+        Ok(())
     }
 
     /// Unpacks a tar archive in the container's `folder`.
@@ -115,6 +150,12 @@ impl Extension {
         Ok(())
     }
 
+    /// Makes the image `name` of the container's files alone, with no settings and no history.
+    pub(crate) async fn flatten(&self, name: &ImageRef) -> Result<(), Error> {
+        let files = self.engine.docker.export_container(&self.container);
+        self.engine.import(name, files.map_err(as_io_error)).await
+    }
+
     /// Removes the container.
     pub(crate) async fn remove(self) -> Result<(), Error> {
         self.engine.remove(&self.container).await
@@ -160,11 +201,12 @@ async fn settings_of(engine: &Engine, image: &Image) -> Result<ContainerConfig, 
 /// Returns the settings of the container.
 ///
 /// A commit keeps each of them that the image leaves unset, so there are no labels, variables or mounts.
-fn for_script(image: &Image, own: &ContainerConfig, script: &str) -> ContainerCreateBody {
+fn for_script(profile: &Profile, image: &Image, own: &ContainerConfig, script: &str) -> ContainerCreateBody {
     let has_user = own.user.as_ref().is_some_and(|user| !user.is_empty());
     let host = HostConfig {
         network_mode: Some("none".into()),
         security_opt: Some(vec!["no-new-privileges".into()]),
+        ulimits: Some(ulimits::for_engine(profile)),
         log_config: Some(HostConfigLogConfig {
             typ: Some("none".into()),
             config: None,

@@ -6,7 +6,6 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use bollard::errors::Error as ApiError;
 use bollard::query_parameters::{
     ContainerArchiveInfoOptionsBuilder, CreateContainerOptions, DownloadFromContainerOptionsBuilder,
 };
@@ -111,6 +110,7 @@ async fn fill(
     let events = &context.sandbox.events;
     let user = Owner::of_sandboxes().uid.to_string();
     let settings = settings::bare(
+        context.profile,
         &context.image.id,
         user,
         Vec::new(),
@@ -256,7 +256,7 @@ impl ImageReader<'_> {
         // Dropping this future ends the archive, and with it the thread.
         let abandoned = CancellationToken::new();
         let archive = archive
-            .map_err(as_io_error)
+            .map_err(engine::as_io_error)
             .take_until(abandoned.clone().cancelled_owned());
         let _abandon_on_drop = abandoned.drop_guard();
 
@@ -268,16 +268,6 @@ impl ImageReader<'_> {
         })
         .await
     }
-}
-
-fn as_io_error(error: ApiError) -> io::Error {
-    let is_absent = engine::is_missing(&error) || engine::leads_through_a_file(&error);
-    let kind = if is_absent {
-        io::ErrorKind::NotFound
-    } else {
-        io::ErrorKind::Other
-    };
-    io::Error::new(kind, engine::describe(&error))
 }
 
 /// Unpacks an archive of one folder, unless its first header shows that the folder is not wanted.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use bollard::auth::DockerCredentials;
 use bollard::models::CreateImageInfo;
-use bollard::query_parameters::CreateImageOptionsBuilder;
+use bollard::query_parameters::{CreateImageOptions, CreateImageOptionsBuilder};
 use bytesize::ByteSize;
 use connect_policy::{DEFAULT_IMAGE, ImageRef};
 use futures_util::TryStreamExt;
@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use super::find::Image;
 use super::records::PullRecords;
 use crate::sandbox::context::SandboxContext;
-use crate::sandbox::docker::engine::{Engine, describe};
+use crate::sandbox::docker::engine::{Engine, describe, failed};
 use crate::sandbox::error::Error;
 
 /// A pull that shows no progress for this long has failed.
@@ -78,10 +78,7 @@ impl<'a> Puller<'a> {
         }
 
         let Some(image) = self.find_and_hold(name).await? else {
-            return Err(Error::ImageMissing {
-                image: name.clone(),
-                fix: "the registry sent another",
-            });
+            return Err(sent_another(name));
         };
         self.record(name, &image)?;
         Ok(image)
@@ -130,15 +127,10 @@ impl<'a> Puller<'a> {
     async fn pull(&self, name: &ImageRef) -> Result<(), String> {
         let events = &self.context.events;
         events.note(format!("pulling {name}"));
-        let version = name.digest().unwrap_or(name.tag());
-        let options = CreateImageOptionsBuilder::new()
-            .from_image(&name.full_name())
-            .tag(version)
-            .build();
         let mut updates = self
             .engine
             .docker
-            .create_image(Some(options), None, self.login(name)?);
+            .create_image(Some(options_for(name)), None, self.login(name)?);
 
         let mut progress = Progress::default();
         let mut last_note = Instant::now();
@@ -185,6 +177,36 @@ impl<'a> Puller<'a> {
             serveraddress: Some(registry.clone()),
             ..Default::default()
         }))
+    }
+}
+
+impl Engine {
+    /// Returns an image that needs no credential, and pulls it unless the machine has it.
+    pub(crate) async fn find_or_pull_public(&self, name: &ImageRef) -> Result<Image, Error> {
+        if let Some(image) = self.find(name).await? {
+            return Ok(image);
+        }
+        if name.is_local() {
+            return Err(not_built(name));
+        }
+        let updates = self.docker.create_image(Some(options_for(name)), None, None);
+        let pulled = updates.try_for_each(async |_| Ok(())).await;
+        pulled.map_err(failed("pull it"))?;
+        self.find(name).await?.ok_or_else(|| sent_another(name))
+    }
+}
+
+fn options_for(name: &ImageRef) -> CreateImageOptions {
+    CreateImageOptionsBuilder::new()
+        .from_image(&name.full_name())
+        .tag(name.digest().unwrap_or(name.tag()))
+        .build()
+}
+
+fn sent_another(name: &ImageRef) -> Error {
+    Error::ImageMissing {
+        image: name.clone(),
+        fix: "the registry sent another",
     }
 }
 

@@ -39,7 +39,7 @@ impl<'a> RootSlot<'a> {
         let inputs = (&grant.as_root, &grant.env, &grant.runtime, rule_names);
         let key: [&str; 5] = [
             &base.id,
-            &Engine::address(),
+            &sandboxes.engine().await?.address,
             // It decides which credentials the gateway adds, and so what can be downloaded.
             &context.repository.to_string(),
             &context.policy.sha256,

@@ -1,0 +1,115 @@
+//! Makes up for what Podman does otherwise than Docker with the same request.
+
+use std::collections::HashMap;
+
+use bollard::models::{HostConfig, Mount as ApiMount, MountType};
+
+use super::mounts::{Mount, Source};
+use super::named_volumes::NamedVolume;
+use super::profile::Unsupported;
+
+/// Podman gives a read-only container a writable folder in memory at each of these, unless it has a mount there.
+const MADE_WRITABLE: [&str; 3] = ["/run", "/tmp", "/var/tmp"];
+
+/// Red Hat's Podman puts the host's subscription keys here, unless the container has a mount there.
+const SUBSCRIPTIONS: &str = "/run/secrets";
+
+/// An empty file of Podman's, by which programs know that they are in a container.
+pub(super) const MARKER: &str = "/run/.containerenv";
+
+/// Keeps Podman from giving a volume the owner and the mode of the image's folder at its place.
+///
+/// Podman leaves a volume alone if it finds `uid=` between two commas of the options. An overlay has no such option,
+/// so it stands in a comment, which `mount` does not pass on.
+const KEEP_OWNER: &str = r#"comment="keep,uid=0,owner""#;
+
+/// Adds a mount at each place where Podman would otherwise put one of its own.
+pub(super) fn take_its_places(mounts: &mut Vec<Mount>, is_read_only: bool) {
+    let mut places = vec![SUBSCRIPTIONS];
+    if is_read_only {
+        places.extend(MADE_WRITABLE);
+    }
+    for place in places {
+        if mounts.iter().any(|mount| mount.target == place) {
+            continue;
+        }
+        let temporary = mounts.iter().find(|mount| mount.target == "/tmp");
+        let mount = match temporary {
+            // A sandbox lacks this mount if its image has a link there, which leads to /tmp as a rule.
+            Some(temporary) if place == "/var/tmp" => Mount {
+                target: place.to_owned(),
+                ..temporary.clone()
+            },
+            _ if place == "/run" => Mount::read_only(Source::Image, place),
+            _ => Mount::read_only(Source::Empty, place),
+        };
+        mounts.push(mount);
+    }
+}
+
+/// Fails if a path would not reach Podman's runtime as it is.
+///
+/// Podman joins a mount's fields with commas and parses them again. A submodule's path could so add any option.
+pub(super) fn check_paths(mounts: &[Mount]) -> Result<(), Unsupported> {
+    let is_syntax = |character: char| matches!(character, ',' | '"') || character.is_control();
+    for mount in mounts {
+        let mut paths = vec![mount.target.clone()];
+        if let Source::Bind(source) = &mount.source {
+            paths.push(source.display().to_string());
+        }
+        if let Some(path) = paths.into_iter().find(|path| path.contains(is_syntax)) {
+            return Err(Unsupported::Path(path));
+        }
+    }
+    Ok(())
+}
+
+/// Gives each overlay of `container` a name, and returns the volumes to make first.
+///
+/// Podman ignores the options of a volume that has none, and would mount an empty folder.
+pub(super) fn name_overlays(host: &mut HostConfig, container: &str) -> Vec<NamedVolume> {
+    let mut volumes: Vec<NamedVolume> = Vec::new();
+    for mount in host.mounts.iter_mut().flatten() {
+        let Some(mut options) = take_driver_options(mount) else {
+            continue;
+        };
+        if let Some(mount_options) = options.get_mut("o") {
+            *mount_options = format!("{mount_options},{KEEP_OWNER}");
+        }
+        // One overlay at two places is one volume, because its upper folder can be mounted only once.
+        let name = match volumes.iter().find(|volume| volume.options == options) {
+            Some(same) => same.name.clone(),
+            None => {
+                let name = format!("{container}-{}", volumes.len());
+                volumes.push(NamedVolume {
+                    name: name.clone(),
+                    options,
+                });
+                name
+            }
+        };
+        mount.source = Some(name);
+    }
+    volumes
+}
+
+fn take_driver_options(mount: &mut ApiMount) -> Option<HashMap<String, String>> {
+    mount.volume_options.take()?.driver_config?.options
+}
+
+/// Asks for the empty folders in the older form, in which Podman can be told not to fill them from the image.
+pub(super) fn keep_empty(host: &mut HostConfig, mounts: &[Mount]) {
+    let mut folders = HashMap::new();
+    for mount in mounts {
+        let options = match mount.source {
+            Source::Empty => "ro,notmpcopyup",
+            Source::Image => "ro,tmpcopyup",
+            Source::Bind(_) | Source::Overlay { .. } => continue,
+        };
+        folders.insert(mount.target.clone(), options.to_owned());
+    }
+    host.tmpfs = Some(folders);
+    if let Some(asked) = &mut host.mounts {
+        asked.retain(|mount| mount.typ != Some(MountType::TMPFS));
+    }
+}

@@ -1,0 +1,267 @@
+//! Asks the engine what it is and what it can do, and refuses one that cannot keep the promises.
+//!
+//! The answer is kept in the cache until the machine restarts, the engine's version changes or a container fails
+//! to start. It only decides what is asked for: the shim checks what is really in force.
+
+use std::fmt;
+use std::os::unix::fs::MetadataExt;
+
+use bollard::models::{Runtime, SystemInfo, SystemInfoCgroupVersionEnum, SystemVersion};
+use connect_policy::Name;
+use fs_err as fs;
+use nix::unistd::geteuid;
+use serde::{Deserialize, Serialize};
+
+use super::discovery;
+use super::engine::{Engine, failed};
+use crate::sandbox::error::Error;
+use crate::store::{Cache, Entry};
+
+/// The file of the cache's entry.
+const FILE: &str = "profile.json";
+
+/// The cgroup controllers that enforce a phase's limits.
+const CONTROLLERS: [&str; 3] = ["cpu", "memory", "pids"];
+
+/// What an engine is, and how it is set up.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Profile {
+    pub(super) product: Product,
+    version: String,
+    pub(super) is_rootless: bool,
+    pub(super) has_selinux: bool,
+    pub(super) has_apparmor: bool,
+    has_cgroup_v2: bool,
+    is_snap: bool,
+    default_runtime: String,
+    /// The names under which it knows gVisor.
+    gvisor_runtimes: Vec<String>,
+}
+
+/// The programs that speak the engine's API.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Product {
+    Docker,
+    Podman,
+}
+
+/// Why an engine, or one of its runtimes, can run no sandbox.
+#[derive(Debug, thiserror::Error)]
+pub enum Unsupported {
+    #[error(
+        "this Docker is from a snap, whose confinement lets no sandbox start; \
+         install the package docker.io or docker-ce, or Podman"
+    )]
+    Snap,
+    #[error(
+        "the runtime {0} is gVisor, which passes no descriptors to the host, has no Landlock and hides the limits; \
+         name runc or crun as the policy's `runtime`"
+    )]
+    Gvisor(String),
+    #[error(
+        "the policy's `runtime` is {wanted}, but Podman's API always uses its default, which is {default}; \
+         set `runtime` in containers.conf, or leave it out of the policy"
+    )]
+    OtherRuntime { wanted: String, default: String },
+    #[error(
+        "a rootless engine cannot limit memory or processes under cgroup v1; \
+         boot with systemd.unified_cgroup_hierarchy=1, or use an engine that runs as root"
+    )]
+    RootlessWithoutCgroups,
+    #[error(
+        "systemd has not delegated the {0} cgroup to this user, so a rootless engine cannot enforce that limit; \
+         run `sudo systemctl edit user@.service`, add `Delegate=cpu memory pids` under [Service], and restart the machine"
+    )]
+    NotDelegated(&'static str),
+    #[error(
+        "this rootless engine belongs to uid {0}, and its containers could not use this user's files; \
+         run connectd as that user"
+    )]
+    OtherUser(u32),
+    #[error(
+        "under {0}, a Podman that runs as root cannot make /proc read-only, which `setup.as_root` needs; \
+         set `runtime = \"crun\"` in containers.conf, or use Podman rootless"
+    )]
+    RootSetup(String),
+    #[error(
+        "Podman cannot mount {0:?}, because it has a comma, a quotation mark or a control character; \
+         rename it, or use Docker"
+    )]
+    Path(String),
+}
+
+/// A profile, with the cache's entry that has it.
+pub(crate) struct KnownProfile {
+    pub(super) profile: Profile,
+    entry: Entry,
+}
+
+impl KnownProfile {
+    /// Has the next attempt ask the engine again.
+    pub(super) fn forget(&self) {
+        self.entry.invalidate();
+    }
+}
+
+impl Engine {
+    /// Asks the engine for its profile.
+    pub(super) async fn ask_profile(&self) -> Result<Profile, Error> {
+        let info = self.docker.info().await;
+        let info = info.map_err(failed("say how it is set up"))?;
+        Ok(Profile::new(&self.about, info))
+    }
+
+    /// Returns the profile of an engine that can run sandboxes. It asks only if `cache` lacks the answer.
+    pub(crate) async fn usable_profile(&self, cache: &Cache) -> Result<KnownProfile, Error> {
+        let key = [self.address.as_str(), &parts_of(&self.about)];
+        let entry = cache.open("engine", &key).await?;
+        let file = entry.data().join(FILE);
+        let profile = loop {
+            if let Some(draft) = entry.draft().await? {
+                let profile = self.ask_profile().await?;
+                fs::write(&file, serde_json::json!(profile).to_string())?;
+                draft.finish().await?;
+                break profile;
+            }
+            // Another attempt may be replacing it, or another version of connectd may have written it.
+            match serde_json::from_slice(&fs::read(&file).unwrap_or_default()) {
+                Ok(profile) => break profile,
+                Err(_) => entry.invalidate(),
+            }
+        };
+        // The operator may mend the engine's settings without changing its version.
+        self.check(&profile).inspect_err(|_| entry.invalidate())?;
+        Ok(KnownProfile { profile, entry })
+    }
+
+    /// Asks the engine anew, and fails if it can run no sandbox. Returns what it is, and where.
+    pub(crate) async fn examine(&self) -> Result<String, Error> {
+        let profile = self.ask_profile().await?;
+        self.check(&profile)?;
+        Ok(format!("{profile}, at {}", self.address))
+    }
+
+    /// Fails if no sandbox can work on this engine, whatever its runtime.
+    fn check(&self, profile: &Profile) -> Result<(), Unsupported> {
+        if profile.is_snap {
+            return Err(Unsupported::Snap);
+        }
+        if !profile.is_rootless {
+            return Ok(());
+        }
+        if !profile.has_cgroup_v2 {
+            return Err(Unsupported::RootlessWithoutCgroups);
+        }
+        let socket = discovery::socket_in(&self.address).and_then(|path| path.metadata().ok());
+        if let Some(socket) = socket
+            && socket.uid() != geteuid().as_raw()
+        {
+            return Err(Unsupported::OtherUser(socket.uid()));
+        }
+        match undelegated_controller() {
+            Some(controller) => Err(Unsupported::NotDelegated(controller)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Profile {
+    fn new(about: &SystemVersion, info: SystemInfo) -> Self {
+        let mut components = about.components.iter().flatten();
+        let is_podman = components.any(|component| component.name == "Podman Engine");
+        let product = if is_podman {
+            Product::Podman
+        } else {
+            Product::Docker
+        };
+
+        // Each is `name=NAME`, and maybe more after a comma.
+        let options = info.security_options.unwrap_or_default();
+        let has_option = |name: &str| {
+            let wanted = format!("name={name}");
+            let mut first_parts = options.iter().filter_map(|each| each.split(',').next());
+            first_parts.any(|part| part == wanted)
+        };
+
+        let runtimes = info.runtimes.into_iter().flatten();
+        let gvisor_runtimes = runtimes.filter(|(_, runtime)| is_gvisor(runtime));
+        let root_folder = info.docker_root_dir.unwrap_or_default();
+        Self {
+            product,
+            version: about.version.clone().unwrap_or_default(),
+            is_rootless: has_option("rootless"),
+            has_selinux: has_option("selinux"),
+            has_apparmor: has_option("apparmor"),
+            has_cgroup_v2: info.cgroup_version == Some(SystemInfoCgroupVersionEnum::_2),
+            is_snap: root_folder.starts_with("/var/snap/docker/"),
+            default_runtime: info.default_runtime.unwrap_or_default(),
+            gvisor_runtimes: gvisor_runtimes.map(|(name, _)| name).collect(),
+        }
+    }
+
+    /// Returns the name of the runtime that containers get, if the policy's is `wanted`.
+    pub(super) fn runtime(&self, wanted: Option<&Name>) -> Result<String, Unsupported> {
+        let runtime = wanted.map_or(self.default_runtime.as_str(), Name::as_str);
+        if self.product == Product::Podman && runtime != self.default_runtime {
+            return Err(Unsupported::OtherRuntime {
+                wanted: runtime.to_owned(),
+                default: self.default_runtime.clone(),
+            });
+        }
+        // Docker does not show what is behind a runtime that is only a shim of containerd's.
+        if runtime.contains("runsc") || self.gvisor_runtimes.iter().any(|name| name == runtime) {
+            return Err(Unsupported::Gvisor(runtime.to_owned()));
+        }
+        Ok(runtime.to_owned())
+    }
+
+    /// Returns why overlays are not used unless the settings ask for them. `None` if they are.
+    pub(super) fn objection_to_overlays(&self) -> Option<&'static str> {
+        if self.has_selinux {
+            Some("with SELinux the engine relabels every file of an overlay")
+        } else if self.is_rootless {
+            Some("a rootless engine's overlay cannot rename a folder")
+        } else {
+            None
+        }
+    }
+}
+
+/// Names the engine, as in `Podman 5.4.2, rootless, cgroup v2`.
+impl fmt::Display for Profile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let user = if self.is_rootless {
+            "rootless"
+        } else {
+            "as root"
+        };
+        let cgroup = if self.has_cgroup_v2 { 2 } else { 1 };
+        let Self {
+            product, version, ..
+        } = self;
+        write!(formatter, "{product:?} {version}, {user}, cgroup v{cgroup}")
+    }
+}
+
+/// Returns the name and the version of each part of an engine. Its default runtime is one.
+fn parts_of(about: &SystemVersion) -> String {
+    let components = about.components.iter().flatten();
+    let parts: Vec<_> = components
+        .map(|part| format!("{} {}", part.name, part.version))
+        .collect();
+    parts.join("\n")
+}
+
+fn is_gvisor(runtime: &Runtime) -> bool {
+    let path = runtime.path.as_deref().unwrap_or_default();
+    path.rsplit('/').next() == Some("runsc")
+}
+
+/// Returns a controller that systemd has not handed to this user. `None` too if systemd does not manage the user.
+fn undelegated_controller() -> Option<&'static str> {
+    let uid = geteuid();
+    let cgroup = format!("/sys/fs/cgroup/user.slice/user-{uid}.slice/user@{uid}.service");
+    let delegated = fs::read_to_string(format!("{cgroup}/cgroup.controllers")).ok()?;
+    let is_delegated = |wanted: &str| delegated.split_whitespace().any(|name| name == wanted);
+    CONTROLLERS.into_iter().find(|wanted| !is_delegated(wanted))
+}
