@@ -32,7 +32,9 @@ enum StartError {
     Layers(#[from] LayerError),
     #[error("cannot turn off core dumps: {0}")]
     CoreDumps(nix::Error),
-    #[error("the engine allows the container fewer than {0} open files; raise the engine's own limit")]
+    #[error(
+        "the engine allows the container fewer than {0} open files; raise the engine's own limit"
+    )]
     OpenFiles(u64),
     #[error(transparent)]
     Limits(#[from] LimitNotInForce),

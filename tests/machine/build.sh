@@ -27,7 +27,7 @@ ssh-keygen -q -t ed25519 -N '' -f key
 
 packages=(
     linux-image-cloud-amd64 systemd-sysv udev dbus-user-session libpam-systemd openssh-server
-    apparmor ca-certificates curl git openssl procps adduser
+    apparmor ca-certificates curl git openssl procps adduser busybox-static
     podman crun catatonit uidmap
     docker.io docker-cli rootlesskit slirp4netns iproute2 runsc
     selinux-policy-default

@@ -5,4 +5,4 @@ set -euo pipefail
 . tests/setup/lib.sh
 
 need_packages binutils
-"${CARGO_TARGET_DIR:-target}/debug/connectd" image build --include adduser,systemd --tag localhost/connectd-test-systemd
+"${CARGO_TARGET_DIR:-target}/debug/connectd" image build --include adduser,rpm,systemd --tag localhost/connectd-test-systemd

@@ -36,6 +36,8 @@ pub struct World {
     folder: TempDir,
     /// Numbers the phase file and the `--out` folder of each run.
     runs: AtomicUsize,
+    /// The value for `DOCKER_HOST`, if the world has an engine of its own.
+    engine: Option<String>,
 }
 
 impl Default for World {
@@ -51,6 +53,7 @@ impl World {
         let world = Self {
             folder: new_folder(),
             runs: AtomicUsize::new(0),
+            engine: None,
         };
         world.config("");
         world.policy("");
@@ -60,6 +63,13 @@ impl World {
             ("README.md", "hello\n"),
             ("src/lib.py", "def add(a, b):\n    return a - b\n"),
         ]);
+        world
+    }
+
+    /// Makes a world whose containers are on the engine at `address`.
+    pub fn on_engine(address: &str) -> Self {
+        let mut world = Self::new();
+        world.engine = Some(address.to_owned());
         world
     }
 
@@ -160,7 +170,9 @@ impl World {
         } else {
             self.connectd_as_ordinary_user()
         };
-        command.current_dir(self.root());
+        command
+            .current_dir(self.root())
+            .envs(self.engine_variable());
         command.arg("--config").arg(self.path("connectd.toml"));
         command
     }
@@ -258,7 +270,7 @@ impl World {
     /// Lists the ids of this world's containers, running or not.
     pub fn containers(&self) -> Vec<String> {
         let filter = self.engine_filter();
-        let listed = succeed(Command::new("docker").args(["ps", "-aq", "--filter", &filter]));
+        let listed = succeed(self.docker().args(["ps", "-aq", "--filter", &filter]));
         listed.lines().map(str::to_owned).collect()
     }
 
@@ -271,8 +283,18 @@ impl World {
         assert!(folders.is_empty(), "folders were left behind: {folders:?}");
 
         let list_volumes = ["volume", "ls", "-q", "--filter", &self.engine_filter()];
-        let volumes = succeed(Command::new("docker").args(list_volumes));
+        let volumes = succeed(self.docker().args(list_volumes));
         assert_eq!(volumes, "", "volumes were left behind");
+    }
+
+    fn docker(&self) -> Command {
+        let mut command = Command::new("docker");
+        command.envs(self.engine_variable());
+        command
+    }
+
+    fn engine_variable(&self) -> Option<(&str, &str)> {
+        Some(("DOCKER_HOST", self.engine.as_deref()?))
     }
 
     fn engine_filter(&self) -> String {
@@ -285,10 +307,12 @@ impl Drop for World {
         // Only a test that failed half-way has containers left.
         if std::thread::panicking() {
             let remove = "docker ps -aq --filter \"$0\" | xargs -r docker rm -fv";
-            clean_up(Command::new("sh").args(["-c", remove, &self.engine_filter()]));
+            let mut shell = Command::new("sh");
+            shell.envs(self.engine_variable());
+            clean_up(shell.args(["-c", remove, &self.engine_filter()]));
         }
         for image in self.state().root_image_names() {
-            clean_up(Command::new("docker").args(["rmi", &image]));
+            clean_up(self.docker().args(["rmi", &image]));
         }
     }
 }

@@ -14,6 +14,7 @@ mod flow;
 mod forge;
 mod github_description;
 mod harness;
+mod hosts;
 mod images;
 mod init;
 mod litellm;

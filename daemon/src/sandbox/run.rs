@@ -157,9 +157,15 @@ impl Group {
 
     /// Returns a future that removes the containers, and borrows nothing.
     fn remove(&self) -> impl Future<Output = Result<(), Error>> + use<> {
-        let sandboxes = self.services.sandboxes().chain([&self.main]);
-        let removing: Vec<_> = sandboxes.map(RunningSandbox::remove).collect();
-        async move { join_all(removing).await.into_iter().collect() }
+        let services = self.services.sandboxes().map(RunningSandbox::remove);
+        let services = join_all(services.collect::<Vec<_>>());
+        let main = self.main.remove();
+        async move {
+            // Podman keeps a container for as long as another shares its network.
+            let mut removed = services.await;
+            removed.push(main.await);
+            removed.into_iter().collect()
+        }
     }
 
     /// Returns the watch on each sandbox's disk.

@@ -186,7 +186,10 @@ fn a_list_that_an_image_cannot_honour_refuses_the_phase() {
 fn a_name_whose_program_is_writable_is_refused_with_the_path_to_list() {
     let layout = "mkdir -p opt/tool/bin; printf '#!/bin/sh\\necho ran' > opt/tool/bin/tool; chmod -R 777 opt/tool";
     let world = World::new();
-    let image = Image::busybox(layout, &["ENV TOOL_HOME=/opt/tool PATH=/opt/tool/bin:/bin"]);
+    let image = Image::busybox(
+        layout,
+        &["ENV TOOL_HOME=/opt/tool", "ENV PATH=/opt/tool/bin:/bin"],
+    );
     let run = |listed: &str| {
         world.script(
             "tool",

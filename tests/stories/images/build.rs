@@ -163,3 +163,54 @@ fn fresh_starts_again() {
     let ran = world.script("test ! -e /from-before && tree --version", &image.key());
     assert_has(&ran.completed().log, "tree v");
 }
+
+#[test]
+fn without_mmdebstrap_the_packages_come_through_a_stock_image() {
+    let world = World::new();
+    apt_mirror::build(&world);
+    let authorization = format!("Basic {}", BASE64_STANDARD.encode(LOGIN));
+    let server = Upstream::plain(packages::router(&world, &authorization));
+    let url = format!("http://{LOGIN}@127.0.0.1:{}/debian", server.port());
+    let mirror = format!("deb [trusted=yes] {url} bookworm main");
+
+    let result = new_name();
+    // The default image stands in for a stock one: it is Debian, with apt.
+    let through = |stock: &str, more: &[&str]| {
+        let usual = ["--tag", &result.0, "--mirror", &mirror, "--stock", stock];
+        build(&world, &[&usual, more].concat())
+    };
+    let absent = through("localhost/connectd-test-absent", &[]);
+    assert_says(
+        &absent,
+        false,
+        "name another stock Debian image with --stock",
+    );
+    assert_says(
+        &through(BASE, &["--fresh", "--include", "absent"]),
+        false,
+        "the recipe failed",
+    );
+    assert_eq!(id_of(&result.0), None);
+
+    let search = "greet; grep -rls -e mirror-password /etc /var/lib/apt /var/log || true";
+    for arguments in [
+        &["--include", "greeter"][..],
+        &["--fresh", "--include", "greeter"],
+    ] {
+        assert_says(&through(BASE, arguments), true, "built");
+        let run = [
+            "run",
+            "--rm",
+            "--network=none",
+            &result.0,
+            "sh",
+            "-c",
+            search,
+        ];
+        assert_eq!(docker(&run), GREETING);
+        let records =
+            docker(&["inspect", &result.0]) + &docker(&["history", "--no-trunc", &result.0]);
+        assert!(!records.contains("mirror-password"));
+        docker(&["rmi", &result.0]);
+    }
+}

@@ -74,7 +74,9 @@ fn what_an_image_leaves_writable_is_private_to_each_attempt() {
     let image = Image::busybox(
         layout,
         &[
-            "ENV TOOL_HOME=/opt/tool FIXED=/opt/fixed ABSENT=/opt/absent",
+            "ENV TOOL_HOME=/opt/tool",
+            "ENV FIXED=/opt/fixed",
+            "ENV ABSENT=/opt/absent",
             "VOLUME /data",
         ],
     );

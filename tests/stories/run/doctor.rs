@@ -24,7 +24,10 @@ fn doctor(world: &World, arguments: &[&str]) -> (Option<i32>, usize, Vec<String>
 
 #[test]
 fn a_sound_host_passes_every_check() {
-    assert_eq!(doctor(&World::new(), &[]), (Some(0), 22, Vec::new()));
+    let (code, checks, failed) = doctor(&World::new(), &[]);
+    assert_eq!((code, failed), (Some(0), Vec::new()));
+    // A host with AppArmor or SELinux has a line for that.
+    assert!((23..=24).contains(&checks), "{checks}");
 }
 
 #[test]

@@ -102,6 +102,84 @@ fn a_mount_that_is_misplaced_missing_or_writable_is_found_too() {
     world.assert_nothing_left();
 }
 
+/// A change that puts `setting` in the place of one that no test here depends on.
+fn adding(setting: &'static str) -> impl Fn(&str) -> String + Clone {
+    move |request| {
+        let Some(start) = request.find("\"ReadonlyPaths\":[") else {
+            return request.to_owned();
+        };
+        let length = request[start..].find(']').unwrap() + 1;
+        assert!(setting.len() <= length);
+        request.replace(
+            &request[start..start + length],
+            &format!("{setting:length$}"),
+        )
+    }
+}
+
+#[test]
+fn what_an_engine_adds_or_leaves_out_is_found_from_inside() {
+    let world = World::new();
+    world.config("workspaces = 'checkout'");
+    let device = r#""Devices":[{"PathOnHost":"/dev/zero","PathInContainer":"/dev/dri/card0","CgroupPermissions":"r"}]"#;
+    for (engine, message) in [
+        (proxy(&world, adding(device)), "the device /dev/dri/card0"),
+        (
+            proxy(&world, adding(r#""Tmpfs":{"/opt":""}"#)),
+            "a mount at \"/opt\", which was not asked for",
+        ),
+        (
+            proxy(&world, replacing("port_start\":\"0", "port_start\":\"9")),
+            "cannot listen on low ports",
+        ),
+        (
+            proxy(&world, replacing("\"CpuQuota\"", "\"Unknown0\"")),
+            "the limit on cpu is not in force",
+        ),
+    ] {
+        let ran = run_through(&engine, &world).refused(message);
+        assert!(!ran.log.contains("the phase ran"));
+    }
+    world.assert_nothing_left();
+}
+
+#[test]
+fn the_shim_sets_what_an_engine_may_not() {
+    let world = World::new();
+    let change = |request: &str| {
+        let request = request.replace("\"SecurityOpt\"", "\"Unknown0123\"");
+        request.replace("\"Ulimits\"", "\"Unknown\"")
+    };
+    let script =
+        "echo $(ulimit -Sn) $(ulimit -Hn) $(grep NoNewPrivs /proc/self/status) > /outbox/seen";
+    let (mut command, out) =
+        world.run_command(&World::script_phase(script, ""), &world.remote_url());
+    command.env("DOCKER_HOST", proxy(&world, change));
+    // The daemon's own limit is lower than that of any engine, and is then the sandbox's.
+    let mut limited = Command::new("prlimit");
+    limited.arg("--nofile=900:900").arg(command.get_program());
+    limited.args(command.get_args());
+    limited.envs(
+        command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
+    let ran = Ran::new(limited.output().unwrap(), out).completed();
+    assert_eq!(ran.artefact("seen"), "900 900 NoNewPrivs: 1\n");
+}
+
+#[test]
+fn a_sandbox_that_dies_as_it_starts_reports_its_own_status_and_error() {
+    let world = World::new();
+    world.config("workspaces = 'checkout'");
+    let hides_the_socket = replacing("\"Target\":\"/.connectd\"", "\"Target\":\"/elsewhere\"");
+    run_through(&proxy(&world, hides_the_socket), &world).refused(
+        "the sandbox ended as it started, with status 1: \
+         cannot connect to the daemon at /.connectd/control: No such file or directory",
+    );
+    world.assert_nothing_left();
+}
+
 #[test]
 fn a_stop_ends_the_wait_for_an_engine_that_hangs() {
     let world = World::new();

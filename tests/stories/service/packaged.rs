@@ -23,6 +23,13 @@ systemctl restart connectd
 echo 'Do it.' > task.md
 "#;
 
+const MOVE_THE_BASE: &str = "
+echo theirs > app/file; git -C app add file
+git -C app -c user.name=t -c user.email=t@example.com commit -q -m Theirs
+git -C app bundle create -q /srv/moved.bundle main
+runuser -u connectd -- git -C /srv/app.git fetch -q /srv/moved.bundle main:main
+";
+
 const SECRET: &str = "forge-token-7c1d9e42b8a6";
 
 #[test]
@@ -37,11 +44,13 @@ fn the_packages_install_pair_run_reload_drain_recover_and_upgrade() {
         succeed(
             package
                 .env("REVISION", revision)
+                .env("FORMATS", if revision == "1" { "deb rpm" } else { "deb" })
                 .env("DPKG_DEB_COMPRESSOR_TYPE", "none"),
         );
     }
     let machine = Booted::new(packages.path());
     install_and_pair(&machine);
+    merge_with_a_conflict(&machine);
     reload(&machine);
     reload_the_orchestrator(&machine);
     drain_and_take_a_secret(&machine);
@@ -60,10 +69,53 @@ fn the_packages_install_pair_run_reload_drain_recover_and_upgrade() {
         state.journals_folder(),
         state.trash_folder()
     ));
+    install_the_rpms(&machine);
+}
+
+/// Debian's `rpm` installs them as any other does, but knows none of the packages that they need.
+fn install_the_rpms(machine: &Booted) {
+    machine.sh("rm -r /etc/systemd/system/connectd.service.d /var/lib/connectd; userdel connectd");
+    machine
+        .sh("rpm --install --force-debian --nodeps /packages/connect{d,-orchestrator}-[0-9]*.rpm");
+    machine.sh("systemctl is-enabled connectd; id connectd | grep docker");
+    machine.sh("test $(stat -c %a%U /etc/connectd/secrets /var/lib/connectd | tr -d '\n') = 700root700connectd");
+    machine.sh("umask 077; connect-orchestrator enrol > token");
+    machine.sh("connectd pair $CONNECT_URL --token-file token --repositories file:///srv/app.git");
+    machine.until("connectd status");
+
+    machine.sh("rpm --erase --force-debian connectd connect-orchestrator");
+    assert_eq!(machine.unit("ActiveState"), "inactive");
+    machine.sh("test ! -e /usr/bin/connectd -a -e /etc/connectd/policy.toml.rpmsave");
+}
+
+/// The unit denies executable memory, which Debian 12's git takes for some searches.
+fn merge_with_a_conflict(machine: &Booted) {
+    let design = step("change", "echo ours > file", "")
+        + &step("wait", HOLD, "")
+        + &step(
+            "merge",
+            "grep '^<<<<<<<' file && echo both > file",
+            "merge_base = true",
+        );
+    let run = start_design(machine, &design);
+    let log = machine.state().journal(&format!("{run}-2")).log_file();
+    machine.until(&format!("grep holding {log:?}"));
+    machine.sh(MOVE_THE_BASE);
+    release(machine, &format!("{run}-2"));
+
+    let shown = expect(
+        machine,
+        &run,
+        "change:completed wait:completed merge:completed",
+    );
+    let git = "git -c safe.directory=/srv/app.git -C /srv/app.git";
+    let branch = shown.branch();
+    machine.sh(&format!("{git} merge-base --is-ancestor main {branch}"));
+    assert_eq!(machine.sh(&format!("{git} show {branch}:file")), "both");
 }
 
 fn install_and_pair(machine: &Booted) {
-    machine.sh("dpkg -i /packages/*-1_*.deb");
+    machine.sh("dpkg -i /packages/connect{d,-orchestrator}_*-1_*.deb");
     machine.sh("systemctl is-active connectd; systemctl is-enabled connectd connect-orchestrator");
     assert_eq!(
         machine.sh(
@@ -192,7 +244,7 @@ fn upgrade(machine: &Booted) {
     let before = machine.sh(kept);
     let process = machine.unit("MainPID");
     let run = holding(machine);
-    machine.sh("dpkg -i /packages/*-2_*.deb");
+    machine.sh("dpkg -i /packages/connect{d,-orchestrator}_*-2_*.deb");
     machine.until("connectd status | grep draining");
     release(machine, &format!("{run}-1"));
     machine.until("connect-orchestrator run list");
@@ -206,10 +258,13 @@ fn upgrade(machine: &Booted) {
 }
 
 fn start(machine: &Booted, script: &str) -> String {
+    start_design(machine, &step("work", script, ""))
+}
+
+fn start_design(machine: &Booted, phases: &str) -> String {
     machine.sh(&format!(
-        "cat > design.toml <<'EOF'\nname = 'test'\n{}EOF\n\
-         connect-orchestrator run start design.toml --repo file:///srv/app.git --task task.md",
-        step("work", script, "")
+        "cat > design.toml <<'EOF'\nname = 'test'\n{phases}EOF\n\
+         connect-orchestrator run start design.toml --repo file:///srv/app.git --task task.md"
     ))
 }
 

@@ -95,7 +95,9 @@ async fn git() -> Verdict {
         "{version}; {fix}"
     );
     if numbers.as_slice() < OLDEST_GIT_THAT_MERGES.as_slice() {
-        return Ok(format!("{version}; a phase that has to merge is refused, because that needs 2.38"));
+        return Ok(format!(
+            "{version}; a phase that has to merge is refused, because that needs 2.38"
+        ));
     }
     Ok(version)
 }

@@ -93,7 +93,9 @@ async fn install(
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     fs::write(folder.path().join("status"), status)?;
     let suite = suite_of(extension).await?;
-    recipe.download(engine, &missing, &suite, folder.path()).await?;
+    recipe
+        .download(engine, &missing, &suite, folder.path())
+        .await?;
 
     let archive = folder.path().join("debs.tar");
     // A name can also stand for a package that the image has under another.

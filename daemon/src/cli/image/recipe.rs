@@ -2,15 +2,11 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::{ExitStatus, Stdio};
 
 use anyhow::{Context, bail};
-use bytes::Bytes;
 use connect_policy::ImageRef;
-use futures_util::{StreamExt, stream};
-use tokio::process::{Child, Command};
-use tokio::sync::oneshot;
-use tokio_util::io::ReaderStream;
+use tempfile::NamedTempFile;
+use tokio::process::Command;
 
 use super::packages::Package;
 use super::stock::StockRecipe;
@@ -47,18 +43,13 @@ impl Recipe<'_> {
         }
         let mut command = self.command(packages);
         command.env("SECURITY", if self.with_security { "yes" } else { "" });
-        let started = command.stdout(Stdio::piped()).spawn();
-        let mut recipe = started.context("cannot run sh")?;
-
-        let output = recipe.stdout.take().expect("it is piped");
-        let archive = ReaderStream::with_capacity(output, 1 << 16);
-        let (report_failure, mut failure) = oneshot::channel();
-        let ending = stream::once(end_of_archive(recipe, report_failure));
-        let imported = engine.import(tag, archive.chain(ending)).await;
-        // The engine's error would only say that its input broke off.
-        if let Ok(status) = failure.try_recv() {
+        let archive = NamedTempFile::new().context("cannot make a temporary file")?;
+        let status = command.stdout(archive.reopen()?).status().await;
+        let status = status.context("cannot run sh")?;
+        if !status.success() {
             bail!("the recipe failed ({status}); the lines above say why");
         }
+        let imported = engine.import_file(tag, archive.path()).await;
         imported.map_err(command_error)
     }
 
@@ -98,7 +89,9 @@ impl Recipe<'_> {
             None if self.can_bootstrap().await? => return Ok(None),
             None => {
                 let usual = format!("debian:{suite}-slim");
-                eprintln!("this machine lacks mmdebstrap or Debian's current keys, so the packages come through {usual}");
+                eprintln!(
+                    "this machine lacks mmdebstrap or Debian's current keys, so the packages come through {usual}"
+                );
                 usual.parse()?
             }
         };
@@ -135,20 +128,4 @@ impl Recipe<'_> {
 /// Shows a container's output. Losing it is no reason to give up.
 pub(super) fn show(output: &[u8]) {
     drop(io::stderr().write_all(output));
-}
-
-/// Waits for the recipe, and gives the last item of the archive's stream.
-///
-/// That is an error if the recipe failed, because half an archive must not become an image.
-async fn end_of_archive(
-    mut recipe: Child,
-    report_failure: oneshot::Sender<ExitStatus>,
-) -> io::Result<Bytes> {
-    let status = recipe.wait().await?;
-    if status.success() {
-        return Ok(Bytes::new());
-    }
-    // Nobody listens if the import has already failed.
-    let _ = report_failure.send(status);
-    Err(io::Error::other(status.to_string()))
 }

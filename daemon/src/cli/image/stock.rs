@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, ensure};
 use connect_policy::ImageRef;
 use fs_err::File;
+use tempfile::NamedTempFile;
 
 use super::packages::Package;
 use super::recipe::{RECIPE, show};
@@ -33,11 +34,16 @@ pub(super) struct StockRecipe<'a> {
 impl StockRecipe<'_> {
     /// Makes the default image, with the packages too, under the name `tag`.
     pub(super) async fn build(&self, tag: &ImageRef) -> anyhow::Result<()> {
+        // The files alone are kept, because the container's settings name the mirror and the proxy.
+        let archive = NamedTempFile::new().context("cannot make a temporary file")?;
         let work = async |container: &Extension| {
             run(container).await?;
-            container.flatten(tag).await.map_err(command_error)
+            let exported = container.export(archive.path()).await;
+            exported.map_err(command_error)
         };
-        self.in_container(Vec::new(), work).await
+        self.in_container(Vec::new(), work).await?;
+        let imported = self.engine.import_file(tag, archive.path()).await;
+        imported.map_err(command_error)
     }
 
     /// Downloads to `folder/debs` what an image lacks of the packages. `folder/status` is dpkg's list of what it has.
@@ -74,7 +80,10 @@ impl StockRecipe<'_> {
         })?;
         variables.extend(self.variables());
         // A package's name has nothing that a shell expands between double quotes.
-        let quoted = self.packages.iter().map(|each| format!("\"{}\"", each.as_str()));
+        let quoted = self
+            .packages
+            .iter()
+            .map(|each| format!("\"{}\"", each.as_str()));
         let script = format!("set -- {}\n{RECIPE}", quoted.collect::<Vec<_>>().join(" "));
 
         let interrupted = interruption()?;

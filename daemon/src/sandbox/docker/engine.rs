@@ -26,6 +26,8 @@ use crate::sandbox::error::Error;
 const STATE_LABEL: &str = "connectd.state";
 /// The label that ties a container to its attempt.
 const ATTEMPT_LABEL: &str = "connectd.attempt";
+/// The label of a container that shares the network of another, which it names.
+pub(super) const BESIDE_LABEL: &str = "connectd.beside";
 
 /// The time for the engine's first answer.
 const CONNECT_TIME: Duration = Duration::from_secs(30);
@@ -89,7 +91,10 @@ impl Engine {
 
     /// Removes every container and volume of `attempt`.
     pub(crate) async fn remove_all(&self, attempt: &Id) -> Result<(), Error> {
-        for container in self.containers(Some(attempt)).await? {
+        let mut containers = self.containers(Some(attempt)).await?;
+        // Services go first, because Podman keeps a container for as long as another shares its network.
+        containers.sort_by_key(|container| !is_service(container));
+        for container in containers {
             if let Some(id) = container.id {
                 self.remove(&id).await?;
             }
@@ -169,6 +174,11 @@ impl Engine {
             _ => Ok(()),
         }
     }
+}
+
+fn is_service(container: &ContainerSummary) -> bool {
+    let labels = container.labels.as_ref();
+    labels.is_some_and(|labels| labels.contains_key(BESIDE_LABEL))
 }
 
 /// Asks the engine for its version, and returns that with a client for the newest API that both sides know.

@@ -62,7 +62,13 @@ async fn remove_as_root(state_dir: &Path, attempt: &Id, leftovers: &Path) -> Res
         settings::bind(&shim.path, SHIM, true),
         settings::bind(leftovers, LEFTOVERS, false),
     ];
-    let mut settings = settings::bare(&profile, &image.id, "0:0".to_owned(), mounts, engine.labels(attempt));
+    let mut settings = settings::bare(
+        &profile,
+        &image.id,
+        "0:0".to_owned(),
+        mounts,
+        engine.labels(attempt),
+    );
     settings.cmd = Some(vec![LEFTOVERS.into()]);
     // The second is for a folder in which only a file's owner may remove it, such as /tmp.
     let capabilities = vec!["DAC_OVERRIDE".into(), "FOWNER".into()];

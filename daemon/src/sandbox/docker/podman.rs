@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use bollard::models::{HostConfig, Mount as ApiMount, MountType};
 
+use super::images::find::Image;
 use super::mounts::{Mount, Source};
 use super::named_volumes::NamedVolume;
-use super::profile::Unsupported;
+use super::profile::{Product, Profile, Unsupported};
 
 /// Podman gives a read-only container a writable folder in memory at each of these, unless it has a mount there.
 const MADE_WRITABLE: [&str; 3] = ["/run", "/tmp", "/var/tmp"];
@@ -47,21 +48,42 @@ pub(super) fn take_its_places(mounts: &mut Vec<Mount>, is_read_only: bool) {
     }
 }
 
+/// Returns the mounts of a container that is never started, and whose files are to be those of its image.
+///
+/// Podman fills an image's volume only at a start, and until then shows it empty. It makes none where there is
+/// another mount, and does not look into one that is in memory.
+pub(super) fn mounts_to_read_image(profile: &Profile, image: &Image) -> Vec<ApiMount> {
+    if profile.product != Product::Podman {
+        return Vec::new();
+    }
+    let in_memory = |target: &String| ApiMount {
+        typ: Some(MountType::TMPFS),
+        target: Some(target.clone()),
+        ..Default::default()
+    };
+    // A sandbox with any other path is refused later.
+    let plain = image.volumes.iter().filter(|path| is_plain(path));
+    plain.map(in_memory).collect()
+}
+
 /// Fails if a path would not reach Podman's runtime as it is.
 ///
 /// Podman joins a mount's fields with commas and parses them again. A submodule's path could so add any option.
 pub(super) fn check_paths(mounts: &[Mount]) -> Result<(), Unsupported> {
-    let is_syntax = |character: char| matches!(character, ',' | '"') || character.is_control();
     for mount in mounts {
         let mut paths = vec![mount.target.clone()];
         if let Source::Bind(source) = &mount.source {
             paths.push(source.display().to_string());
         }
-        if let Some(path) = paths.into_iter().find(|path| path.contains(is_syntax)) {
+        if let Some(path) = paths.into_iter().find(|path| !is_plain(path)) {
             return Err(Unsupported::Path(path));
         }
     }
     Ok(())
+}
+
+fn is_plain(path: &str) -> bool {
+    !path.contains([',', '"']) && !path.contains(char::is_control)
 }
 
 /// Gives each overlay of `container` a name, and returns the volumes to make first.

@@ -130,38 +130,17 @@ impl Engine {
             }
         };
         // The operator may mend the engine's settings without changing its version.
-        self.check(&profile).inspect_err(|_| entry.invalidate())?;
+        profile
+            .check(&self.address)
+            .inspect_err(|_| entry.invalidate())?;
         Ok(KnownProfile { profile, entry })
     }
 
     /// Asks the engine anew, and fails if it can run no sandbox. Returns what it is, and where.
     pub(crate) async fn examine(&self) -> Result<String, Error> {
         let profile = self.ask_profile().await?;
-        self.check(&profile)?;
+        profile.check(&self.address)?;
         Ok(format!("{profile}, at {}", self.address))
-    }
-
-    /// Fails if no sandbox can work on this engine, whatever its runtime.
-    fn check(&self, profile: &Profile) -> Result<(), Unsupported> {
-        if profile.is_snap {
-            return Err(Unsupported::Snap);
-        }
-        if !profile.is_rootless {
-            return Ok(());
-        }
-        if !profile.has_cgroup_v2 {
-            return Err(Unsupported::RootlessWithoutCgroups);
-        }
-        let socket = discovery::socket_in(&self.address).and_then(|path| path.metadata().ok());
-        if let Some(socket) = socket
-            && socket.uid() != geteuid().as_raw()
-        {
-            return Err(Unsupported::OtherUser(socket.uid()));
-        }
-        match undelegated_controller() {
-            Some(controller) => Err(Unsupported::NotDelegated(controller)),
-            None => Ok(()),
-        }
     }
 }
 
@@ -196,6 +175,29 @@ impl Profile {
             is_snap: root_folder.starts_with("/var/snap/docker/"),
             default_runtime: info.default_runtime.unwrap_or_default(),
             gvisor_runtimes: gvisor_runtimes.map(|(name, _)| name).collect(),
+        }
+    }
+
+    /// Fails if no sandbox can work on the engine at `address`, whatever its runtime.
+    fn check(&self, address: &str) -> Result<(), Unsupported> {
+        if self.is_snap {
+            return Err(Unsupported::Snap);
+        }
+        if !self.is_rootless {
+            return Ok(());
+        }
+        if !self.has_cgroup_v2 {
+            return Err(Unsupported::RootlessWithoutCgroups);
+        }
+        let socket = discovery::socket_in(address).and_then(|path| path.metadata().ok());
+        if let Some(socket) = socket
+            && socket.uid() != geteuid().as_raw()
+        {
+            return Err(Unsupported::OtherUser(socket.uid()));
+        }
+        match undelegated_controller() {
+            Some(controller) => Err(Unsupported::NotDelegated(controller)),
+            None => Ok(()),
         }
     }
 
@@ -264,4 +266,41 @@ fn undelegated_controller() -> Option<&'static str> {
     let delegated = fs::read_to_string(format!("{cgroup}/cgroup.controllers")).ok()?;
     let is_delegated = |wanted: &str| delegated.split_whitespace().any(|name| name == wanted);
     CONTROLLERS.into_iter().find(|wanted| !is_delegated(wanted))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn docker(info: Value) -> Profile {
+        let info = serde_json::from_value(info).unwrap();
+        Profile::new(&SystemVersion::default(), info)
+    }
+
+    #[test]
+    fn a_snap_and_a_rootless_engine_without_cgroups_are_refused() {
+        let snap = docker(json!({"DockerRootDir": "/var/snap/docker/common/var-lib-docker"}));
+        assert!(matches!(snap.check(""), Err(Unsupported::Snap)));
+
+        let options = ["name=seccomp,profile=builtin", "name=rootless"];
+        let rootless = docker(json!({"SecurityOptions": options, "CgroupVersion": "1"}));
+        assert!(matches!(
+            rootless.check(""),
+            Err(Unsupported::RootlessWithoutCgroups)
+        ));
+
+        let usual = docker(json!({"DockerRootDir": "/var/lib/docker", "CgroupVersion": "1"}));
+        assert!(usual.check("").is_ok());
+    }
+
+    #[test]
+    fn gvisor_is_known_under_any_name() {
+        let runtimes = json!({"runc": {"path": "runc"}, "safe": {"path": "/usr/bin/runsc"}});
+        let profile = docker(json!({"Runtimes": runtimes, "DefaultRuntime": "safe"}));
+        assert!(matches!(profile.runtime(None), Err(Unsupported::Gvisor(_))));
+        let runc = "runc".parse().unwrap();
+        assert_eq!(profile.runtime(Some(&runc)).unwrap(), "runc");
+    }
 }

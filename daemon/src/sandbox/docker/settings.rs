@@ -10,6 +10,7 @@ use bollard::models::{
 use connect_policy::{Cpus, Grant};
 use connect_shim::{BECOME_USER, ROOT_CAPABILITIES, SHIM};
 
+use super::engine::BESIDE_LABEL;
 use super::mounts::{self, Source};
 use super::named_volumes::NamedVolume;
 use super::owner::Owner;
@@ -187,6 +188,8 @@ fn set_network(container: &mut ContainerCreateBody, beside: Option<&str>) {
     host.network_mode = Some(format!("container:{other}"));
     // Disabled, it would get a loopback of its own.
     container.network_disabled = Some(false);
+    let labels = container.labels.get_or_insert_default();
+    labels.insert(BESIDE_LABEL.to_owned(), other.to_owned());
 }
 
 /// Starts the shim as the container's root, which a rootless engine maps to the daemon's user.
@@ -214,14 +217,17 @@ fn make_root(
 
     // The engine protects only a few parts of it. Root owns the rest too: the shim's files, and files whose
     // modes the host shares.
-    host.readonly_paths.get_or_insert_default().push("/proc".to_owned());
+    host.readonly_paths
+        .get_or_insert_default()
+        .push("/proc".to_owned());
     // Podman ignores that list. Its own option takes effect so early that only crun can still set up a container.
-    if profile.product == Product::Podman && !profile.is_rootless {
-        if runtime != "crun" {
+    if profile.product == Product::Podman {
+        if runtime == "crun" {
+            let options = host.security_opt.get_or_insert_default();
+            options.push("proc-opts=ro,nosuid,nodev,noexec".to_owned());
+        } else if !profile.is_rootless {
             return Err(Unsupported::RootSetup(runtime.to_owned()));
         }
-        let options = host.security_opt.get_or_insert_default();
-        options.push("proc-opts=ro,nosuid,nodev,noexec".to_owned());
     }
     Ok(())
 }

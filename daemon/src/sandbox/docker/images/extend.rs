@@ -3,13 +3,15 @@
 use std::io::{self, Read};
 use std::path::Path;
 
+use bollard::errors::Error as ApiError;
 use bollard::models::{ContainerConfig, ContainerCreateBody, HostConfig, HostConfigLogConfig};
 use bollard::query_parameters::{
     AttachContainerOptionsBuilder, CommitContainerOptionsBuilder, CreateContainerOptionsBuilder,
     DownloadFromContainerOptionsBuilder, TagImageOptionsBuilder, UploadToContainerOptionsBuilder,
 };
+use bytes::Bytes;
 use connect_policy::ImageRef;
-use futures_util::TryStreamExt;
+use futures_util::{Stream, TryStreamExt};
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::find::{IMPORT_TIME, Image};
@@ -30,7 +32,9 @@ pub(crate) struct Extension {
 pub(crate) enum Network {
     None,
     /// All that the host can. The variables, each `NAME=value`, tell it the way.
-    Host { variables: Vec<String> },
+    Host {
+        variables: Vec<String>,
+    },
 }
 
 impl Extension {
@@ -52,10 +56,7 @@ impl Extension {
         let options = CreateContainerOptionsBuilder::new()
             .name(&container)
             .build();
-        let created = engine
-            .docker
-            .create_container(Some(options), request)
-            .await;
+        let created = engine.docker.create_container(Some(options), request).await;
         created.map_err(failed("create the container"))?;
         Ok(Self {
             engine: Engine {
@@ -92,16 +93,7 @@ impl Extension {
             .build();
         let docker = &self.engine.docker;
         let chunks = docker.download_from_container(&self.container, Some(options));
-        let mut archive = StreamReader::new(Box::pin(chunks.map_err(as_io_error)));
-        let copying = async {
-            let mut file = fs_err::tokio::File::create(file).await?;
-            tokio::io::copy(&mut archive, &mut file).await
-        };
-        copying.await.map_err(|error| Error::Engine {
-            action: "copy out of the container",
-            said: error.to_string(),
-        })?;
-        Ok(())
+        save(chunks, file).await
     }
 
     /// Unpacks a tar archive in the container's `folder`.
@@ -150,10 +142,9 @@ impl Extension {
         Ok(())
     }
 
-    /// Makes the image `name` of the container's files alone, with no settings and no history.
-    pub(crate) async fn flatten(&self, name: &ImageRef) -> Result<(), Error> {
-        let files = self.engine.docker.export_container(&self.container);
-        self.engine.import(name, files.map_err(as_io_error)).await
+    /// Writes a tar archive of all the container's files to `file`.
+    pub(crate) async fn export(&self, file: &Path) -> Result<(), Error> {
+        save(self.engine.docker.export_container(&self.container), file).await
     }
 
     /// Removes the container.
@@ -201,7 +192,12 @@ async fn settings_of(engine: &Engine, image: &Image) -> Result<ContainerConfig, 
 /// Returns the settings of the container.
 ///
 /// A commit keeps each of them that the image leaves unset, so there are no labels, variables or mounts.
-fn for_script(profile: &Profile, image: &Image, own: &ContainerConfig, script: &str) -> ContainerCreateBody {
+fn for_script(
+    profile: &Profile,
+    image: &Image,
+    own: &ContainerConfig,
+    script: &str,
+) -> ContainerCreateBody {
     let has_user = own.user.as_ref().is_some_and(|user| !user.is_empty());
     let host = HostConfig {
         network_mode: Some("none".into()),
@@ -220,6 +216,22 @@ fn for_script(profile: &Profile, image: &Image, own: &ContainerConfig, script: &
         host_config: Some(host),
         ..Default::default()
     }
+}
+
+async fn save(
+    chunks: impl Stream<Item = Result<Bytes, ApiError>>,
+    file: &Path,
+) -> Result<(), Error> {
+    let mut archive = StreamReader::new(Box::pin(chunks.map_err(as_io_error)));
+    let copying = async {
+        let mut file = fs_err::tokio::File::create(file).await?;
+        tokio::io::copy(&mut archive, &mut file).await
+    };
+    copying.await.map_err(|error| Error::Engine {
+        action: "copy out of the container",
+        said: error.to_string(),
+    })?;
+    Ok(())
 }
 
 fn first_file(archive: &[u8]) -> io::Result<Option<Vec<u8>>> {

@@ -1,6 +1,7 @@
 //! Finds images on the engine, and imports them.
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use bytes::Bytes;
 use connect_policy::ImageRef;
 use fs_err::File;
 use futures_util::{Stream, TryStreamExt};
+use tokio_util::io::ReaderStream;
 
 use crate::sandbox::docker::engine::{Engine, failed, is_missing};
 use crate::sandbox::error::Error;
@@ -123,8 +125,17 @@ impl Engine {
         }
     }
 
-    /// Makes an image of a tar archive of its files. An error in the stream leaves no image.
-    pub(crate) async fn import(
+    /// Makes an image of the tar archive in `file`.
+    pub(crate) async fn import_file(&self, image: &ImageRef, file: &Path) -> Result<(), Error> {
+        let file = fs_err::tokio::File::open(file).await;
+        let archive = ReaderStream::with_capacity(file.map_err(Error::ImageUnsaved)?, 1 << 16);
+        self.import(image, archive).await
+    }
+
+    /// Makes an image of a tar archive of its files.
+    ///
+    /// If the stream fails, Podman may still make one of what it got. So no image that is in use may have the name.
+    pub(in crate::sandbox::docker) async fn import(
         &self,
         image: &ImageRef,
         archive: impl Stream<Item = io::Result<Bytes>> + Send + 'static,

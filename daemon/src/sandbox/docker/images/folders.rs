@@ -18,7 +18,7 @@ use super::candidates::{Candidates, MoreFolders, Wanted, candidates, is_free_for
 use crate::sandbox::docker::container::ContainerContext;
 use crate::sandbox::docker::engine::{self, Engine, see_through};
 use crate::sandbox::docker::owner::Owner;
-use crate::sandbox::docker::settings;
+use crate::sandbox::docker::{podman, settings};
 use crate::sandbox::error::Error;
 use crate::store::{Draft, Entry, blocking, digest};
 
@@ -113,7 +113,7 @@ async fn fill(
         context.profile,
         &context.image.id,
         user,
-        Vec::new(),
+        podman::mounts_to_read_image(context.profile, context.image),
         engine.labels(context.sandbox.attempt),
     );
     let creating = engine

@@ -127,10 +127,10 @@ impl<'a> Puller<'a> {
     async fn pull(&self, name: &ImageRef) -> Result<(), String> {
         let events = &self.context.events;
         events.note(format!("pulling {name}"));
-        let mut updates = self
-            .engine
-            .docker
-            .create_image(Some(options_for(name)), None, self.login(name)?);
+        let mut updates =
+            self.engine
+                .docker
+                .create_image(Some(options_for(name)), None, self.login(name)?);
 
         let mut progress = Progress::default();
         let mut last_note = Instant::now();
@@ -189,7 +189,9 @@ impl Engine {
         if name.is_local() {
             return Err(not_built(name));
         }
-        let updates = self.docker.create_image(Some(options_for(name)), None, None);
+        let updates = self
+            .docker
+            .create_image(Some(options_for(name)), None, None);
         let pulled = updates.try_for_each(async |_| Ok(())).await;
         pulled.map_err(failed("pull it"))?;
         self.find(name).await?.ok_or_else(|| sent_another(name))

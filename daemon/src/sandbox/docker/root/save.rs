@@ -21,7 +21,7 @@ const CHUNK: usize = 256 << 10;
 
 /// Makes the image `name` of the sandbox's files, and returns the space that they take.
 ///
-/// Every process in it must be dead. A failure leaves no image.
+/// Every process in it must be dead. After a failure, no image under that name may be used.
 pub(super) async fn save(
     engine: &Engine,
     sandbox: &RunningSandbox,

@@ -1,0 +1,104 @@
+#!/bin/bash
+# Runs in the machine of tests/hosts, from the folder that has the programs.
+#
+#   host.sh start|stop HOST     as root: starts the system's part of that engine, or stops it
+#   host.sh test HOST           as the engine's user: starts the rest, and runs the stories
+set -euo pipefail
+cd "$(dirname "$0")"
+here=$PWD
+host=$2
+
+start() {
+    case $host in
+    podman | podman-selinux) systemctl start podman.socket ;;
+    podman-rootless | docker-rootless) loginctl enable-linger builder ;;
+    docker) start_docker '"runtimes": {"crun": {"path": "/usr/bin/crun"}, "safe": {"path": "/usr/bin/runsc"}}' ;;
+    docker-remap) start_docker '"userns-remap": "builder"' ;;
+    docker-selinux) start_docker '"selinux-enabled": true' ;;
+    esac
+}
+
+start_docker() {
+    mkdir -p /etc/docker
+    echo "{\"bridge\": \"none\", \"iptables\": false, $1}" >/etc/docker/daemon.json
+    systemctl start docker.service
+}
+
+# Leaves no socket, so that connectd can find only the next engine.
+stop() {
+    dpkg --purge connectd connectd-rootless >/dev/null 2>&1
+    systemctl stop podman.socket podman.service docker.socket docker.service containerd.service
+    rm -f /run/docker.sock /run/podman/podman.sock
+    loginctl disable-linger builder
+    systemctl stop "user@$(id -u builder).service"
+    rm -rf /home/builder/.config
+}
+
+# Starts a user's own engine, and sets `socket` and what receipts must say.
+start_own() {
+    case $host in
+    podman | podman-selinux)
+        socket=/run/podman/podman.sock
+        layers='engine: Podman 5|as root, cgroup v2|runtime crun'
+        ;;
+    docker | docker-remap | docker-selinux)
+        socket=/run/docker.sock
+        layers='engine: Docker 26|as root, cgroup v2|runtime runc'
+        ;;
+    podman-rootless)
+        systemctl --user start podman.socket
+        socket=$XDG_RUNTIME_DIR/podman/podman.sock
+        layers='engine: Podman 5|rootless, cgroup v2|runtime crun'
+        ;;
+    docker-rootless)
+        PATH=/usr/share/docker.io/contrib:/usr/sbin:$PATH dockerd-rootless-setuptool.sh install --skip-iptables >/dev/null
+        # It has told the client where the engine is, and connectd is to find that out by itself.
+        rm -r ~/.docker
+        socket=$XDG_RUNTIME_DIR/docker.sock
+        layers='engine: Docker 26|rootless, cgroup v2|runtime runc'
+        ;;
+    esac
+    case $host in
+    *-selinux) layers="$layers|selinux: system_u:|private checkout" ;;
+    *-rootless) layers="$layers|private checkout" ;;
+    *) layers="$layers|(enforce)|private overlay" ;;
+    esac
+}
+
+# Runs the doctor under a runtime, and prints its findings.
+doctor_under() {
+    printf 'runtime = "%s"\n' "$1" >"$work/policy.toml"
+    printf 'state_dir = "state"\npolicy = "policy.toml"\n' >"$work/connectd.toml"
+    debug/connectd --config "$work/connectd.toml" doctor
+}
+
+run_tests() {
+    start_own
+    work=$(mktemp -d)
+    # Only the tests' own calls of the client are told the socket.
+    printf '#!/bin/sh\nexec /usr/bin/docker --host unix://%s "$@"\n' "$socket" >"$work/docker"
+    chmod +x "$work/docker"
+    export PATH=$work:$here/debug:$PATH EXPECTED_LAYERS=$layers
+    docker image inspect localhost/connectd-base >/dev/null 2>&1 || docker import base.tar localhost/connectd-base
+
+    local status=0 program names
+    for program in stories promises; do
+        mapfile -t names < <(awk -v program="$program" '$1 == program { print $2 }' stories)
+        [ ${#names[@]} -gt 0 ] || continue
+        for name in "${names[@]}"; do
+            "debug/deps/$program" --list "$name" | grep ': test$' >/dev/null || { echo "no test is named $name" && exit 1; }
+        done
+        "debug/deps/$program" --include-ignored --test-threads=2 "${names[@]}" || status=1
+    done
+    if [ "$host" = docker ]; then
+        doctor_under crun || status=1
+        { doctor_under safe || true; } | grep 'the runtime safe is gVisor' || status=1
+    fi
+    return "$status"
+}
+
+case $1 in
+start) start ;;
+stop) stop ;;
+test) run_tests ;;
+esac
