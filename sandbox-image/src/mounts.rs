@@ -8,7 +8,6 @@ use connect_shim::{Mounted, Survey};
 use nix::sys::stat::{major, minor};
 use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, statfs};
 use nix::sys::statvfs::FsFlags;
-use nix::unistd::geteuid;
 
 use crate::label;
 
@@ -28,7 +27,7 @@ pub(crate) fn inspect(target: &str) -> io::Result<Mounted> {
         device: file.dev(),
         inode: file.ino(),
         read_only: filesystem.flags().contains(FsFlags::ST_RDONLY),
-        is_own: file.uid() == geteuid().as_raw(),
+        owner: file.uid(),
         overlay,
     })
 }

@@ -44,6 +44,7 @@ systemctl mask podman-auto-update.service podman-restart.service podman-clean-tr
     apt-daily.timer apt-daily-upgrade.timer systemd-networkd-wait-online.service tmp.mount
 systemctl disable podman.service podman.socket
 systemctl --global disable podman.service podman.socket
+ln -s /usr/share/docker.io/contrib/dockerd-rootless*.sh /usr/bin/
 useradd --create-home --shell /bin/bash builder
 install -D -m 600 /key.pub /root/.ssh/authorized_keys
 install -d -o builder -g builder /home/builder/.ssh

@@ -51,7 +51,7 @@ start_own() {
         layers='engine: Podman 5|rootless, cgroup v2|runtime crun'
         ;;
     docker-rootless)
-        PATH=/usr/share/docker.io/contrib:/usr/sbin:$PATH dockerd-rootless-setuptool.sh install --skip-iptables >/dev/null
+        PATH=$PATH:/usr/sbin dockerd-rootless-setuptool.sh install --skip-iptables >/dev/null
         # It has told the client where the engine is, and connectd is to find that out by itself.
         rm -r ~/.docker
         socket=$XDG_RUNTIME_DIR/docker.sock

@@ -60,6 +60,20 @@ impl Image {
         image
     }
 
+    /// Builds an image of the files that `script` leaves, run as root in this one. `settings` are Dockerfile lines.
+    pub fn changed_by(&self, script: &str, settings: &[&str]) -> Self {
+        let image = Self::with_new_name();
+        let pipeline = r#"container=$(docker create --network=none "$1" sh -ec "$2"); shift 2
+            trap 'docker rm $container' EXIT
+            docker start $container; test "$(docker wait $container)" = 0
+            docker export $container | docker import "$@""#;
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", pipeline, "sh", &self.0, script]);
+        add_changes(&mut shell, settings);
+        succeed(shell.args(["-", &image.0]));
+        image
+    }
+
     /// Returns the line that selects it in a phase.
     pub fn key(&self) -> String {
         format!("image = \"{}\"\n", self.0)

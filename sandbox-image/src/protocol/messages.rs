@@ -54,8 +54,8 @@ pub struct Mounted {
     pub device: u64,
     pub inode: u64,
     pub read_only: bool,
-    /// Whether the sandbox's user owns it.
-    pub is_own: bool,
+    /// Its owner's id in the container.
+    pub owner: u32,
     /// The options of the overlay that it is in, if it is in one.
     pub overlay: Option<String>,
 }

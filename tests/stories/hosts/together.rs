@@ -36,7 +36,7 @@ const SCRIPT: &str = r#"set -e
     cat out/made ~/cache/made
 } > /outbox/seen
 curl -sSf https://site.test/phase
-! curl -s https://unlisted.test/ || exit
+! curl -sf https://unlisted.test/ || exit
 git mv src lib; rm README.md; echo new > added; chmod +x added
 "#;
 
@@ -66,7 +66,7 @@ pub(super) fn run(world: &World) -> Ran {
 
     assert_eq!(site.lines(), ["GET /setup", "GET /phase"]);
     assert_has(&site.seen()[1].header("authorization"), TOKEN);
-    assert!(ran.denied("egress").contains(&"unlisted.test:443"));
+    assert_eq!(ran.denied("egress"), ["unlisted.test", "unlisted.test:443"]);
 
     let changes = world.git(&["diff", "--name-status", "main", ran.commit()]);
     assert_eq!(

@@ -166,3 +166,13 @@ fn a_recipe_that_fails_leaves_no_image() {
         ""
     );
 }
+
+#[test]
+fn a_folder_that_a_variable_names_is_writable_unless_it_is_roots() {
+    let made = Image::busybox("mkdir -p opt/roots opt/users", &[]);
+    let settings = ["ENV ROOTS=/opt/roots", "ENV USERS=/opt/users"];
+    let image = made.changed_by("chown 7:7 /opt/users", &settings);
+    let script = "for folder in $ROOTS $USERS; do touch $folder/new && echo $folder; done > /outbox/writable";
+    let ran = World::new().script(script, &image.key()).completed();
+    assert_eq!(ran.artefact("writable"), "/opt/users\n");
+}

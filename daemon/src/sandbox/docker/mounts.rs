@@ -12,6 +12,7 @@ use connect_shim::{HOME, INBOX, Mounted, OUTBOX, PROVIDED, Survey, WORKSPACE};
 use futures_util::future::{join, join_all};
 
 use super::container::ContainerContext;
+use super::owner::Owner;
 use super::podman;
 use super::profile::Product;
 use super::provision::Provision;
@@ -64,14 +65,18 @@ pub(super) fn of_sandbox(
     for (source, target) in provided {
         mounts.push(Mount::read_only(Source::Bind(source.clone()), target));
     }
-    mounts.extend(provision.volumes.iter().map(Mount::of_volume));
+    let is_podman = context.profile.product == Product::Podman;
+    let lowers_apart = is_podman && podman::can_name_lowers_apart();
+    for volume in &provision.volumes {
+        mounts.push(Mount::of_volume(volume, lowers_apart));
+    }
     // Left to itself, the engine gives each of an image's volumes a writable folder that nothing watches.
     for target in &context.image.volumes {
         if mounts.iter().all(|mount| mount.target != *target) {
             mounts.push(Mount::read_only(Source::Empty, target));
         }
     }
-    if context.profile.product == Product::Podman {
+    if is_podman {
         podman::take_its_places(&mut mounts, !provision.as_root);
     }
     mounts
@@ -116,7 +121,8 @@ impl Mount {
         }
     }
 
-    fn of_volume(volume: &Volume) -> Self {
+    /// With `lowers_apart`, each lower folder of an overlay is an option of its own.
+    fn of_volume(volume: &Volume, lowers_apart: bool) -> Self {
         let source = match &volume.backing {
             Backing::Folder(folder) => Source::Bind(folder.clone()),
             Backing::Overlay {
@@ -124,17 +130,14 @@ impl Mount {
                 upper,
                 work,
             } => {
-                let lowers: Vec<_> = lowers.iter().map(|lower| escaped(lower)).collect();
-                let lowers = lowers.join(":");
-                let upper = escaped(upper);
                 let folders = if volume.read_only {
                     // With no upper folder, an overlay is read-only.
-                    format!("lowerdir={upper}:{lowers}")
+                    lower_options([upper].into_iter().chain(lowers), lowers_apart)
                 } else {
-                    format!(
-                        "lowerdir={lowers},upperdir={upper},workdir={}",
-                        escaped(work)
-                    )
+                    let lowers = lower_options(lowers.iter(), lowers_apart);
+                    let upper = escaped(upper);
+                    let work = escaped(work);
+                    format!("{lowers},upperdir={upper},workdir={work}")
                 };
                 Source::Overlay { folders }
             }
@@ -165,7 +168,7 @@ impl Mount {
             Source::Empty | Source::Image => true,
         };
         // An engine can hand a volume to the owner of the image's folder at its place.
-        let is_usable = self.read_only || found.is_own;
+        let is_usable = self.read_only || found.owner == Owner::of_sandboxes().uid;
         has_source && found.read_only == self.read_only && is_usable
     }
 
@@ -202,6 +205,17 @@ fn names_exactly(options: &str, folders: &str) -> bool {
     // Kernels differ in the backslashes that they show.
     let between_commas = |text: &str| format!(",{},", text.replace('\\', ""));
     between_commas(options).contains(&between_commas(folders))
+}
+
+/// Returns the options that name an overlay's lower `folders`, the topmost first.
+fn lower_options<'a>(folders: impl Iterator<Item = &'a PathBuf>, apart: bool) -> String {
+    if apart {
+        // This form has no escapes.
+        let options = folders.map(|folder| format!("lowerdir+={}", folder.display()));
+        return options.collect::<Vec<_>>().join(",");
+    }
+    let paths: Vec<_> = folders.map(|folder| escaped(folder)).collect();
+    format!("lowerdir={}", paths.join(":"))
 }
 
 /// Returns a path as an overlay's options take it.

@@ -3,8 +3,6 @@
 //! The answer is kept in the cache until the machine restarts. The probe is a container that starts no
 //! program: the shim only reports what is mounted.
 
-use std::fmt::Display;
-
 use fs_err as fs;
 use tokio::sync::OnceCell;
 
@@ -95,15 +93,9 @@ async fn recall_or_probe<'a>(
 
 /// Returns whether overlays suit the engine, and it mounts one in a container as it is asked to.
 async fn probe(context: &ContainerContext<'_>) -> Result<bool, Error> {
-    let decline = |why: &dyn Display| {
-        let note = format!("using plain checkouts, because {why}");
-        context.sandbox.events.note(note);
-        Ok(false)
-    };
-    if let Some(objection) = context.profile.objection_to_overlays() {
-        return decline(&objection);
+    if !context.profile.suits_overlays() {
+        return Ok(false);
     }
-
     let scratch = context.sandbox.scratch;
     let layers: Vec<_> = (0..LAYERS).map(|_| scratch.fresh("probe-layer")).collect();
     for layer in &layers {
@@ -123,7 +115,11 @@ async fn probe(context: &ContainerContext<'_>) -> Result<bool, Error> {
             container.discard().await?;
             Ok(true)
         }
-        Err(error) if error.is_about_an_overlay() => decline(&error),
+        Err(error) if error.is_about_an_overlay() => {
+            let note = format!("using plain checkouts, because {error}");
+            context.sandbox.events.note(note);
+            Ok(false)
+        }
         Err(error) => Err(error),
     }
 }

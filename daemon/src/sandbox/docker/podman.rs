@@ -24,6 +24,23 @@ pub(super) const MARKER: &str = "/run/.containerenv";
 /// so it stands in a comment, which `mount` does not pass on.
 const KEEP_OWNER: &str = r#"comment="keep,uid=0,owner""#;
 
+const FIRST_KERNEL_WITH_LOWERS_APART: [u32; 2] = [6, 8];
+
+/// Returns whether the kernel takes each lower folder of an overlay as an option of its own.
+///
+/// Podman runs the program `mount`, whose newer versions pass no option of more than 255 bytes. The list of all
+/// lower folders is longer.
+pub(super) fn can_name_lowers_apart() -> bool {
+    let Ok(system) = nix::sys::utsname::uname() else {
+        return false;
+    };
+    let release = system.release().to_string_lossy();
+    let numbers = release
+        .split(['.', '-'])
+        .map_while(|part| part.parse().ok());
+    numbers.collect::<Vec<u32>>() >= FIRST_KERNEL_WITH_LOWERS_APART.into()
+}
+
 /// Adds a mount at each place where Podman would otherwise put one of its own.
 pub(super) fn take_its_places(mounts: &mut Vec<Mount>, is_read_only: bool) {
     let mut places = vec![SUBSCRIPTIONS];

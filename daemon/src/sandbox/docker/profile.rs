@@ -217,15 +217,11 @@ impl Profile {
         Ok(runtime.to_owned())
     }
 
-    /// Returns why overlays are not used unless the settings ask for them. `None` if they are.
-    pub(super) fn objection_to_overlays(&self) -> Option<&'static str> {
-        if self.has_selinux {
-            Some("with SELinux the engine relabels every file of an overlay")
-        } else if self.is_rootless {
-            Some("a rootless engine's overlay cannot rename a folder")
-        } else {
-            None
-        }
+    /// Returns whether overlays are used without the settings asking for them.
+    ///
+    /// With SELinux the engine relabels every file of an overlay, and a rootless overlay cannot rename a folder.
+    pub(super) fn suits_overlays(&self) -> bool {
+        !self.has_selinux && !self.is_rootless
     }
 }
 

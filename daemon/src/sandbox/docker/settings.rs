@@ -151,7 +151,7 @@ pub(super) fn sandbox(settings: SandboxSettings<'_>) -> Result<Request, Unsuppor
     let mut container = bare(profile, image, format!("{uid}:{gid}"), asked, labels);
     container.entrypoint = Some(vec![entrypoint.to_owned()]);
     container.working_dir = Some(working_dir.to_owned());
-    set_network(&mut container, beside);
+    set_network(&mut container, profile, beside);
 
     let host = container.host_config.get_or_insert_default();
     set_limits(host, grant);
@@ -175,16 +175,18 @@ pub(super) fn sandbox(settings: SandboxSettings<'_>) -> Result<Request, Unsuppor
 }
 
 /// Gives the container a loopback of its own, or that of the container `beside` it.
-fn set_network(container: &mut ContainerCreateBody, beside: Option<&str>) {
+fn set_network(container: &mut ContainerCreateBody, profile: &Profile, beside: Option<&str>) {
+    // Docker gives a container that joins another's network that one's host name, and refuses to be told one.
+    if beside.is_none() || profile.product == Product::Podman {
+        container.hostname = Some(HOSTNAME.to_owned());
+    }
     let host = container.host_config.get_or_insert_default();
     let Some(other) = beside else {
-        container.hostname = Some(HOSTNAME.to_owned());
         // The gateway listens on ports 53, 80 and 443, and the shim has no capability for that.
         let low_ports = ("net.ipv4.ip_unprivileged_port_start".into(), "0".into());
         host.sysctls = Some(HashMap::from([low_ports]));
         return;
     };
-    // The engine gives a container that joins another's network that one's host name.
     host.network_mode = Some(format!("container:{other}"));
     // Disabled, it would get a loopback of its own.
     container.network_disabled = Some(false);

@@ -44,6 +44,8 @@ pub(super) struct Wanted {
     pub(super) if_closed: bool,
     /// If it is not copied, an empty folder takes its place.
     pub(super) temporary: bool,
+    /// Not a condition: root is known not to own it, whatever the engine's archive says.
+    pub(super) is_not_roots: bool,
 }
 
 /// The paths to look at, sorted, so that a folder comes before those in it.

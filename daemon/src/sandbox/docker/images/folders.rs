@@ -15,6 +15,7 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use tokio_util::sync::CancellationToken;
 
 use super::candidates::{Candidates, MoreFolders, Wanted, candidates, is_free_for_mount};
+use super::owners;
 use crate::sandbox::docker::container::ContainerContext;
 use crate::sandbox::docker::engine::{self, Engine, see_through};
 use crate::sandbox::docker::owner::Owner;
@@ -78,7 +79,7 @@ pub(in crate::sandbox::docker) async fn copy_out_of_image(
     // Another attempt may be copying them now.
     let drafting = entry.draft().map_err(Error::ImageFolders);
     if let Some(draft) = context.sandbox.events.unless_ended(drafting).await? {
-        fill(context, &candidates, &entry, draft).await?;
+        fill(context, candidates.clone(), &entry, draft).await?;
     }
 
     let mut folders = Vec::new();
@@ -102,17 +103,17 @@ pub(in crate::sandbox::docker) async fn copy_out_of_image(
 /// Fills the cache's entry from a container that is never started.
 async fn fill(
     context: &ContainerContext<'_>,
-    candidates: &Candidates<'_>,
+    mut candidates: Candidates<'_>,
     entry: &Entry,
     draft: Draft,
 ) -> Result<(), Error> {
+    owners::look_from_inside(context, &mut candidates).await?;
     let engine = context.engine;
     let events = &context.sandbox.events;
-    let user = Owner::of_sandboxes().uid.to_string();
     let settings = settings::bare(
         context.profile,
         &context.image.id,
-        user,
+        "0:0".to_owned(),
         podman::mounts_to_read_image(context.profile, context.image),
         engine.labels(context.sandbox.attempt),
     );
@@ -128,7 +129,7 @@ async fn fill(
         container: &container,
     };
     let copying = reader
-        .copy_all(candidates, entry, draft)
+        .copy_all(&candidates, entry, draft)
         .map_err(Error::ImageFolders);
     let copied = events.unless_ended(copying).await;
     see_through(events, engine.remove(&container)).await?;
@@ -280,7 +281,8 @@ fn unpack_if_wanted(mut archive: impl Read, wanted: Wanted, place: &Path) -> io:
         Err(_) => return Ok(()),
     }
     let header = tar::Header::from_byte_slice(&first);
-    let is_open = header.mode()? & OTHERS_MAY_WRITE != 0 || header.uid()? != 0;
+    let is_not_roots = wanted.is_not_roots || header.uid()? != 0;
+    let is_open = header.mode()? & OTHERS_MAY_WRITE != 0 || is_not_roots;
     let is_closed = header.mode()? & OTHERS_MAY_ENTER == 0;
     let is_wanted = wanted.always
         || wanted.if_there

@@ -5,5 +5,6 @@ pub(super) mod candidates;
 pub(in crate::sandbox) mod extend;
 pub(in crate::sandbox) mod find;
 pub(super) mod folders;
+mod owners;
 pub(super) mod pull;
 mod records;
