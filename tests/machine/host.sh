@@ -81,9 +81,14 @@ run_tests() {
     export PATH=$work:$here/debug:$PATH EXPECTED_LAYERS=$layers
     docker image inspect localhost/connectd-base >/dev/null 2>&1 || docker import base.tar localhost/connectd-base
 
-    local status=0 program names
+    # The hosts beyond the main four differ from those only in how a container starts.
+    local status=0 list=stories program names
+    if [[ $host = *-remap || $host = *-selinux ]]; then
+        list=$work/stories
+        printf 'stories hosts::found::%s\n' everything_works the_doctor >"$list"
+    fi
     for program in stories promises; do
-        mapfile -t names < <(awk -v program="$program" '$1 == program { print $2 }' stories)
+        mapfile -t names < <(awk -v program="$program" '$1 == program { print $2 }' "$list")
         [ ${#names[@]} -gt 0 ] || continue
         for name in "${names[@]}"; do
             "debug/deps/$program" --list "$name" | grep ': test$' >/dev/null || { echo "no test is named $name" && exit 1; }
