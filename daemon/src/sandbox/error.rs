@@ -7,7 +7,7 @@ use connect_policy::{ImageRef, Size};
 use connect_protocol::Reason;
 
 use super::docker::death::Death;
-use super::docker::profile::Unsupported;
+use super::docker::unsupported::Unsupported;
 use super::role::Role;
 use crate::repo;
 use crate::store::StateError;

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use bollard::errors::Error as ApiError;
 use nix::unistd::{AccessFlags, access, geteuid};
+use tokio::net::UnixStream;
 
 const SYSTEM_DOCKER: &str = "/var/run/docker.sock";
 const SYSTEM_PODMAN: &str = "/run/podman/podman.sock";
@@ -24,6 +25,12 @@ pub(super) fn address() -> Result<String, ApiError> {
 /// Returns the socket's path in an address. `None` if it is another kind of address.
 pub(super) fn socket_in(address: &str) -> Option<&Path> {
     address.strip_prefix("unix://").map(Path::new)
+}
+
+/// Returns the id of the user who listens at `address`. `None` unless that is a Unix socket.
+pub(super) async fn listening_user(address: &str) -> Option<u32> {
+    let connection = UnixStream::connect(socket_in(address)?).await.ok()?;
+    Some(connection.peer_cred().ok()?.uid())
 }
 
 /// Returns what to do about an engine at `address` that cannot be reached, because of `why`.

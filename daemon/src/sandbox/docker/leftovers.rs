@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use super::engine::{Engine, failed};
 use super::images::find::Image;
 use super::volume::OVERLAY_WORK;
-use super::{provided, settings};
+use super::{mount_settings, provided, settings};
 use crate::sandbox::error::Error;
 use crate::store::{Cache, blocking, folder};
 
@@ -59,8 +59,8 @@ async fn remove_as_root(state_dir: &Path, attempt: &Id, leftovers: &Path) -> Res
         .map_err(Error::Unremovable)?;
 
     let mounts = vec![
-        settings::bind(&shim.path, SHIM, true),
-        settings::bind(leftovers, LEFTOVERS, false),
+        mount_settings::bind(&shim.path, SHIM, true),
+        mount_settings::bind(leftovers, LEFTOVERS, false),
     ];
     let mut settings = settings::bare(
         &profile,

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
-use bollard::models::{HostConfig, Mount as ApiMount, MountType};
+use bollard::models::{ContainerConfig, HostConfig, Mount as ApiMount, MountType};
+use serde_json::Value;
 
 use super::images::find::Image;
 use super::mounts::{Mount, Source};
 use super::named_volumes::NamedVolume;
-use super::profile::{Product, Profile, Unsupported};
+use super::profile::{Product, Profile};
+use super::unsupported::Unsupported;
 
 /// Podman gives a read-only container a writable folder in memory at each of these, unless it has a mount there.
 const MADE_WRITABLE: [&str; 3] = ["/run", "/tmp", "/var/tmp"];
@@ -151,4 +153,22 @@ pub(super) fn keep_empty(host: &mut HostConfig, mounts: &[Mount]) {
     if let Some(asked) = &mut host.mounts {
         asked.retain(|mount| mount.typ != Some(MountType::TMPFS));
     }
+}
+
+/// Returns the Dockerfile lines that give a committed image these `settings`, where its container had others.
+///
+/// Podman 4.3 ignores the settings that come with a commit, and keeps the container's.
+pub(super) fn changes_to_restore(settings: &ContainerConfig) -> String {
+    let as_json = |words: &Option<Vec<String>>| Value::from(words.clone().unwrap_or_default());
+    let mut lines = vec![
+        format!("ENTRYPOINT {}", as_json(&settings.entrypoint)),
+        format!("CMD {}", as_json(&settings.cmd)),
+    ];
+    if let Some(user) = &settings.user
+        && !user.is_empty()
+        && is_plain(user)
+    {
+        lines.push(format!("USER {user}"));
+    }
+    lines.join("\n")
 }

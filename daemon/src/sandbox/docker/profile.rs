@@ -4,7 +4,6 @@
 //! to start. It only decides what is asked for: the shim checks what is really in force.
 
 use std::fmt;
-use std::os::unix::fs::MetadataExt;
 
 use bollard::models::{Runtime, SystemInfo, SystemInfoCgroupVersionEnum, SystemVersion};
 use connect_policy::Name;
@@ -14,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::discovery;
 use super::engine::{Engine, failed};
+use super::unsupported::Unsupported;
 use crate::sandbox::error::Error;
 use crate::store::{Cache, Entry};
 
@@ -29,6 +29,8 @@ pub(super) struct Profile {
     pub(super) product: Product,
     version: String,
     pub(super) is_rootless: bool,
+    /// The user who listens on its socket. `None` if it is reached another way.
+    user: Option<u32>,
     pub(super) has_selinux: bool,
     pub(super) has_apparmor: bool,
     has_cgroup_v2: bool,
@@ -43,51 +45,6 @@ pub(super) struct Profile {
 pub(super) enum Product {
     Docker,
     Podman,
-}
-
-/// Why an engine, or one of its runtimes, can run no sandbox.
-#[derive(Debug, thiserror::Error)]
-pub enum Unsupported {
-    #[error(
-        "this Docker is from a snap, whose confinement lets no sandbox start; \
-         install the package docker.io or docker-ce, or Podman"
-    )]
-    Snap,
-    #[error(
-        "the runtime {0} is gVisor, which passes no descriptors to the host, has no Landlock and hides the limits; \
-         name runc or crun as the policy's `runtime`"
-    )]
-    Gvisor(String),
-    #[error(
-        "the policy's `runtime` is {wanted}, but Podman's API always uses its default, which is {default}; \
-         set `runtime` in containers.conf, or leave it out of the policy"
-    )]
-    OtherRuntime { wanted: String, default: String },
-    #[error(
-        "a rootless engine cannot limit memory or processes under cgroup v1; \
-         boot with systemd.unified_cgroup_hierarchy=1, or use an engine that runs as root"
-    )]
-    RootlessWithoutCgroups,
-    #[error(
-        "systemd has not delegated the {0} cgroup to this user, so a rootless engine cannot enforce that limit; \
-         run `sudo systemctl edit user@.service`, add `Delegate=cpu memory pids` under [Service], and restart the machine"
-    )]
-    NotDelegated(&'static str),
-    #[error(
-        "this rootless engine belongs to uid {0}, and its containers could not use this user's files; \
-         run connectd as that user"
-    )]
-    OtherUser(u32),
-    #[error(
-        "under {0}, a Podman that runs as root cannot make /proc read-only, which `setup.as_root` needs; \
-         set `runtime = \"crun\"` in containers.conf, or use Podman rootless"
-    )]
-    RootSetup(String),
-    #[error(
-        "Podman cannot mount {0:?}, because it has a comma, a quotation mark or a control character; \
-         rename it, or use Docker"
-    )]
-    Path(String),
 }
 
 /// A profile, with the cache's entry that has it.
@@ -108,7 +65,8 @@ impl Engine {
     pub(super) async fn ask_profile(&self) -> Result<Profile, Error> {
         let info = self.docker.info().await;
         let info = info.map_err(failed("say how it is set up"))?;
-        Ok(Profile::new(&self.about, info))
+        let user = discovery::listening_user(&self.address).await;
+        Ok(Profile::new(&self.about, info, user))
     }
 
     /// Returns the profile of an engine that can run sandboxes. It asks only if `cache` lacks the answer.
@@ -130,22 +88,20 @@ impl Engine {
             }
         };
         // The operator may mend the engine's settings without changing its version.
-        profile
-            .check(&self.address)
-            .inspect_err(|_| entry.invalidate())?;
+        profile.check().inspect_err(|_| entry.invalidate())?;
         Ok(KnownProfile { profile, entry })
     }
 
     /// Asks the engine anew, and fails if it can run no sandbox. Returns what it is, and where.
     pub(crate) async fn examine(&self) -> Result<String, Error> {
         let profile = self.ask_profile().await?;
-        profile.check(&self.address)?;
+        profile.check()?;
         Ok(format!("{profile}, at {}", self.address))
     }
 }
 
 impl Profile {
-    fn new(about: &SystemVersion, info: SystemInfo) -> Self {
+    fn new(about: &SystemVersion, info: SystemInfo, user: Option<u32>) -> Self {
         let mut components = about.components.iter().flatten();
         let is_podman = components.any(|component| component.name == "Podman Engine");
         let product = if is_podman {
@@ -162,13 +118,17 @@ impl Profile {
             first_parts.any(|part| part == wanted)
         };
 
+        // Podman 4.3 does not list that it is rootless.
+        let is_a_users_podman = is_podman && user.is_some_and(|uid| uid != 0);
+
         let runtimes = info.runtimes.into_iter().flatten();
         let gvisor_runtimes = runtimes.filter(|(_, runtime)| is_gvisor(runtime));
         let root_folder = info.docker_root_dir.unwrap_or_default();
         Self {
             product,
             version: about.version.clone().unwrap_or_default(),
-            is_rootless: has_option("rootless"),
+            is_rootless: has_option("rootless") || is_a_users_podman,
+            user,
             has_selinux: has_option("selinux"),
             has_apparmor: has_option("apparmor"),
             has_cgroup_v2: info.cgroup_version == Some(SystemInfoCgroupVersionEnum::_2),
@@ -178,8 +138,8 @@ impl Profile {
         }
     }
 
-    /// Fails if no sandbox can work on the engine at `address`, whatever its runtime.
-    fn check(&self, address: &str) -> Result<(), Unsupported> {
+    /// Fails if no sandbox can work on the engine, whatever its runtime.
+    fn check(&self) -> Result<(), Unsupported> {
         if self.is_snap {
             return Err(Unsupported::Snap);
         }
@@ -189,11 +149,10 @@ impl Profile {
         if !self.has_cgroup_v2 {
             return Err(Unsupported::RootlessWithoutCgroups);
         }
-        let socket = discovery::socket_in(address).and_then(|path| path.metadata().ok());
-        if let Some(socket) = socket
-            && socket.uid() != geteuid().as_raw()
+        if let Some(uid) = self.user
+            && uid != geteuid().as_raw()
         {
-            return Err(Unsupported::OtherUser(socket.uid()));
+            return Err(Unsupported::OtherUser(uid));
         }
         match undelegated_controller() {
             Some(controller) => Err(Unsupported::NotDelegated(controller)),
@@ -272,23 +231,35 @@ mod tests {
 
     fn docker(info: Value) -> Profile {
         let info = serde_json::from_value(info).unwrap();
-        Profile::new(&SystemVersion::default(), info)
+        Profile::new(&SystemVersion::default(), info, None)
     }
 
     #[test]
     fn a_snap_and_a_rootless_engine_without_cgroups_are_refused() {
         let snap = docker(json!({"DockerRootDir": "/var/snap/docker/common/var-lib-docker"}));
-        assert!(matches!(snap.check(""), Err(Unsupported::Snap)));
+        assert!(matches!(snap.check(), Err(Unsupported::Snap)));
 
         let options = ["name=seccomp,profile=builtin", "name=rootless"];
         let rootless = docker(json!({"SecurityOptions": options, "CgroupVersion": "1"}));
         assert!(matches!(
-            rootless.check(""),
+            rootless.check(),
             Err(Unsupported::RootlessWithoutCgroups)
         ));
 
         let usual = docker(json!({"DockerRootDir": "/var/lib/docker", "CgroupVersion": "1"}));
-        assert!(usual.check("").is_ok());
+        assert!(usual.check().is_ok());
+    }
+
+    #[test]
+    fn a_podman_is_rootless_if_a_user_listens_and_is_then_that_users_alone() {
+        let about = json!({"Components": [{"Name": "Podman Engine", "Version": "4.3.1"}]});
+        let about = serde_json::from_value(about).unwrap();
+        let info: SystemInfo = serde_json::from_value(json!({"CgroupVersion": "2"})).unwrap();
+        assert!(!Profile::new(&about, info.clone(), Some(0)).is_rootless);
+
+        let other = geteuid().as_raw() + 1;
+        let refusal = Profile::new(&about, info, Some(other)).check();
+        assert!(matches!(refusal, Err(Unsupported::OtherUser(uid)) if uid == other));
     }
 
     #[test]

@@ -1,33 +1,26 @@
 //! Lists everything that the engine is told about a container.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigCgroupnsModeEnum, HostConfigLogConfig,
-    Mount, MountType, MountVolumeOptions, MountVolumeOptionsDriverConfig,
+    Mount,
 };
 use connect_policy::{Cpus, Grant};
 use connect_shim::{BECOME_USER, ROOT_CAPABILITIES, SHIM};
 
 use super::engine::BESIDE_LABEL;
-use super::mounts::{self, Source};
 use super::named_volumes::NamedVolume;
 use super::owner::Owner;
 use super::podman;
-use super::profile::{Product, Profile, Unsupported};
+use super::profile::{Product, Profile};
 use super::provision::HOSTNAME;
 use super::ulimits;
+use super::unsupported::Unsupported;
+use super::{mount_settings, mounts};
 
 /// The period of the processor quota, in microseconds.
 const CPU_PERIOD: i32 = 100_000;
-
-/// The options of a writable overlay. Without redirects a folder cannot be renamed, and `volatile` skips the
-/// sync of the whole disk at the end.
-const WRITABLE_OVERLAY: &str = "redirect_dir=on,index=off,metacopy=off,volatile";
-
-/// The same for a rootless engine, whose overlays keep their marks in a user's attributes and have no redirects.
-const WRITABLE_ROOTLESS_OVERLAY: &str = "userxattr,index=off,metacopy=off,volatile";
 
 /// The kernel's files that no program may write. All but the last are what engines protect by themselves.
 const READ_ONLY_PATHS: [&str; 7] = [
@@ -146,7 +139,9 @@ pub(super) fn sandbox(settings: SandboxSettings<'_>) -> Result<Request, Unsuppor
         beside,
     } = settings;
     let Owner { uid, gid } = Owner::of_sandboxes();
-    let asked = mounts.iter().map(|each| mount(each, profile, &labels));
+    let asked = mounts
+        .iter()
+        .map(|each| mount_settings::of(each, profile, &labels));
     let asked = asked.collect();
     let mut container = bare(profile, image, format!("{uid}:{gid}"), asked, labels);
     container.entrypoint = Some(vec![entrypoint.to_owned()]);
@@ -255,60 +250,4 @@ fn set_limits(host: &mut HostConfig, grant: &Grant) {
 )]
 pub(super) fn cpu_quota(cpus: Cpus) -> i64 {
     (cpus.get() * f64::from(CPU_PERIOD)) as i64
-}
-
-/// Returns a bind mount. Unlike a bind in the older form, it never creates a missing source as root.
-pub(super) fn bind(source: &Path, target: &str, read_only: bool) -> Mount {
-    Mount {
-        typ: Some(MountType::BIND),
-        source: Some(source.display().to_string()),
-        target: Some(target.to_owned()),
-        read_only: Some(read_only),
-        ..Default::default()
-    }
-}
-
-fn mount(mount: &mounts::Mount, profile: &Profile, labels: &HashMap<String, String>) -> Mount {
-    match &mount.source {
-        Source::Bind(source) => bind(source, &mount.target, mount.read_only),
-        Source::Empty | Source::Image => Mount {
-            typ: Some(MountType::TMPFS),
-            target: Some(mount.target.clone()),
-            read_only: Some(mount.read_only),
-            ..Default::default()
-        },
-        Source::Overlay { folders } => {
-            let options = match (mount.read_only, profile.is_rootless) {
-                (true, false) => folders.clone(),
-                (true, true) => format!("{folders},userxattr"),
-                (false, false) => format!("{folders},{WRITABLE_OVERLAY}"),
-                (false, true) => format!("{folders},{WRITABLE_ROOTLESS_OVERLAY}"),
-            };
-            overlay(&mount.target, options, labels)
-        }
-    }
-}
-
-/// Returns a volume without a name, which the engine mounts as an overlay and removes with the container.
-fn overlay(target: &str, mount_options: String, labels: &HashMap<String, String>) -> Mount {
-    let options = HashMap::from([
-        ("type".to_owned(), "overlay".to_owned()),
-        ("device".to_owned(), "overlay".to_owned()),
-        ("o".to_owned(), mount_options),
-    ]);
-    let driver = MountVolumeOptionsDriverConfig {
-        name: Some("local".into()),
-        options: Some(options),
-    };
-    Mount {
-        typ: Some(MountType::VOLUME),
-        target: Some(target.to_owned()),
-        volume_options: Some(MountVolumeOptions {
-            no_copy: Some(true),
-            labels: Some(labels.clone()),
-            driver_config: Some(driver),
-            ..Default::default()
-        }),
-        ..Default::default()
-    }
 }

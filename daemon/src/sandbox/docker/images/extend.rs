@@ -16,8 +16,8 @@ use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::find::{IMPORT_TIME, Image};
 use crate::sandbox::docker::engine::{Engine, as_io_error, failed, is_missing};
-use crate::sandbox::docker::profile::Profile;
-use crate::sandbox::docker::ulimits;
+use crate::sandbox::docker::profile::{Product, Profile};
+use crate::sandbox::docker::{podman, ulimits};
 use crate::sandbox::error::Error;
 
 /// A container of an image, whose script has yet to run. Call [`Self::remove`] whatever happens.
@@ -26,6 +26,7 @@ pub(crate) struct Extension {
     container: String,
     /// The image's own settings.
     settings: ContainerConfig,
+    product: Product,
 }
 
 /// What a script can reach.
@@ -46,7 +47,8 @@ impl Extension {
         network: Network,
     ) -> Result<Self, Error> {
         let settings = settings_of(engine, image).await?;
-        let mut request = for_script(&engine.ask_profile().await?, image, &settings, script);
+        let profile = engine.ask_profile().await?;
+        let mut request = for_script(&profile, image, &settings, script);
         if let Network::Host { variables } = network {
             request.env = Some(variables);
             request.host_config.get_or_insert_default().network_mode = Some("host".into());
@@ -65,6 +67,7 @@ impl Extension {
             },
             container,
             settings,
+            product: profile.product,
         })
     }
 
@@ -131,13 +134,15 @@ impl Extension {
 
     /// Makes the image `name` of the container's files, with the first image's settings.
     pub(crate) async fn commit(&self, name: &ImageRef) -> Result<(), Error> {
-        let options = CommitContainerOptionsBuilder::new()
+        let mut options = CommitContainerOptionsBuilder::new()
             .container(&self.container)
             .repo(name.name())
-            .tag(name.tag())
-            .build();
+            .tag(name.tag());
+        if self.product == Product::Podman {
+            options = options.changes(&podman::changes_to_restore(&self.settings));
+        }
         let docker = &self.engine.docker;
-        let committed = docker.commit_container(options, self.settings.clone());
+        let committed = docker.commit_container(options.build(), self.settings.clone());
         committed.await.map_err(failed("save the image"))?;
         Ok(())
     }
