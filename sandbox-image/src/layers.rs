@@ -61,7 +61,6 @@ fn verify_surroundings() -> Result<(), LayerError> {
     }
 
     // A program that may write its cgroup can make others below it, and freeze the shim in one.
-    let may_write = |path: &str| access(path, AccessFlags::W_OK).is_ok();
     if CGROUPS.into_iter().any(may_write) {
         return Err(LayerError::Missing("the container can write its cgroup"));
     }
@@ -111,7 +110,7 @@ fn verify_privileges(as_root: bool) -> Result<(), LayerError> {
     }
 
     // `commands` allows programs by their paths, which holds only while their files cannot change.
-    if !is_read_only("/") {
+    if !is_read_only("/") || may_write("/dev") {
         return Err(LayerError::Missing(
             "the container's system files are writable",
         ));
@@ -143,6 +142,10 @@ fn has_ipv6_address() -> bool {
     // A kernel without IPv6 lacks this file. Each line ends with its device.
     let table = read("/proc/net/if_inet6").unwrap_or_default();
     table.lines().any(|line| !line.ends_with(" lo"))
+}
+
+fn may_write(path: &str) -> bool {
+    access(path, AccessFlags::W_OK).is_ok()
 }
 
 fn is_read_only(path: &str) -> bool {

@@ -9,6 +9,7 @@
 )]
 
 use std::fmt::Display;
+use std::os::unix::fs::chown;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{fs, io};
@@ -16,11 +17,21 @@ use std::{fs, io};
 use nix::errno::Errno;
 use nix::sched::{CloneFlags, unshare};
 
+/// An id of the container that is not the host's user.
+const OTHER_ID: u32 = 1;
+
 /// Takes the ids that the arguments name, and starts the shim anew with no capabilities. It returns only on failure.
 pub(crate) fn become_and_restart() -> io::Result<()> {
     let mut arguments = std::env::args().skip(2);
     let uid = arguments.next().unwrap_or_default();
     let gid = arguments.next().unwrap_or_default();
+
+    // The runtime has made this folder for root, and unlike the image's files it can be written.
+    chown("/dev", Some(OTHER_ID), Some(OTHER_ID)).map_err(|error| {
+        io::Error::other(format!(
+            "cannot give /dev to another user ({error}); the engine's user needs a range in /etc/subuid and /etc/subgid"
+        ))
+    })?;
 
     unshare(CloneFlags::CLONE_NEWUSER).map_err(|error| {
         io::Error::other(format!(

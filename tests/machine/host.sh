@@ -78,7 +78,7 @@ run_tests() {
     # Only the tests' own calls of the client are told the socket.
     printf '#!/bin/sh\nexec /usr/bin/docker --host unix://%s "$@"\n' "$socket" >"$work/docker"
     chmod +x "$work/docker"
-    export PATH=$work:$here/debug:$PATH EXPECTED_LAYERS=$layers
+    export PATH=$work:$here/debug:$PATH EXPECTED_LAYERS=$layers COMBINATION_SEEDS=0..1
     docker image inspect localhost/connectd-base >/dev/null 2>&1 || docker import base.tar localhost/connectd-base
 
     # The hosts beyond the main four differ from those only in how a container starts.

@@ -1,5 +1,6 @@
 //! Runs `connectd status`, which checks the service, the pairing, the engine, the policy and the disk.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
@@ -94,9 +95,18 @@ async fn check_all(machine: &Machine) -> [Check; 5] {
     ]
 }
 
+/// Only the package `connectd-rootless` has this file.
+const USER_UNIT: &str = "/usr/lib/systemd/user/connectd.service";
+
 fn service(state: Option<State>) -> anyhow::Result<String> {
-    let state = state
-        .context("not running; start it with `systemctl start connectd` or `connectd serve`")?;
+    let state = state.with_context(|| {
+        let whose = if Path::new(USER_UNIT).exists() {
+            " --user"
+        } else {
+            ""
+        };
+        format!("not running; start it with `systemctl{whose} start connectd` or `connectd serve`")
+    })?;
     let mut process = format!("version {}, process {}", state.version, state.process);
     if let Some(address) = state.monitor {
         process.push_str(&format!(", metrics at http://{address}/metrics"));

@@ -2,7 +2,7 @@
 //!
 //! Root uses the system's folders. Anybody else has folders of their own, by the XDG rules.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 const SYSTEM_SETTINGS: &str = "/etc/connectd";
 const SYSTEM_STATE: &str = "/var/lib/connectd";
@@ -26,9 +26,7 @@ pub(crate) fn usual_policy() -> Option<PathBuf> {
 
 /// Returns the usual file of settings or, if there is none, where this user's belongs.
 pub(crate) fn settings_file() -> PathBuf {
-    let own = || Some(own_settings()?.join(SETTINGS_FILE));
-    let found = usual_file(SETTINGS_FILE).or_else(own);
-    found.unwrap_or_else(|| system_file(SETTINGS_FILE))
+    usual_file(SETTINGS_FILE).unwrap_or_else(|| own_file(SETTINGS_FILE))
 }
 
 /// Finds the first of `names` among the user's own settings, or else among the system's.
@@ -42,9 +40,10 @@ fn own_settings() -> Option<PathBuf> {
     user_folder("XDG_CONFIG_HOME", ".config")
 }
 
-/// Returns the path of `name` among the system's settings, whether it exists or not.
-pub(super) fn system_file(name: &str) -> PathBuf {
-    Path::new(SYSTEM_SETTINGS).join(name)
+/// Returns where this user's file `name` belongs, whether it exists or not.
+pub(super) fn own_file(name: &str) -> PathBuf {
+    let folder = own_settings().unwrap_or_else(|| SYSTEM_SETTINGS.into());
+    folder.join(name)
 }
 
 /// Returns the state folder for settings that name none.

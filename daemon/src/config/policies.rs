@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::error::FileError;
 use super::file::read_toml;
-use super::locations::{POLICY_FILE, system_file, usual_policy};
+use super::locations::{POLICY_FILE, own_file, usual_policy};
 
 /// A policy, and the file that it came from.
 #[derive(Debug, Clone)]
@@ -72,7 +72,7 @@ impl Policies {
     pub(crate) fn files(path: Option<&Path>) -> Result<Vec<PathBuf>, FileError> {
         let path = match path {
             Some(path) => path.to_owned(),
-            None => usual_policy().unwrap_or_else(|| system_file(POLICY_FILE)),
+            None => usual_policy().unwrap_or_else(|| own_file(POLICY_FILE)),
         };
         if !path.is_dir() {
             return Ok(vec![path]);

@@ -1,6 +1,7 @@
 //! A Podman of the test's own, which runs as root.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use connect_tests::{Running, World, as_root, assert_has, succeed, wait_until};
@@ -21,6 +22,7 @@ impl Podman {
     fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("mounts.conf"), "").unwrap();
+        fs::create_dir(folder.path().join("uploads")).unwrap();
         let socket = folder.path().join("socket");
         let mut service = command(&folder);
         service.args(["system", "service", "--time=0"]);
@@ -65,7 +67,8 @@ impl Drop for Podman {
 /// Returns the command `podman`, set to use nothing of another Podman's on this machine.
 fn command(folder: &TempDir) -> Command {
     let folder = folder.path().display();
-    let mut podman = as_root("podman");
+    let mut podman = as_root("env");
+    podman.args([format!("TMPDIR={folder}/uploads"), "podman".to_owned()]);
     podman.args([
         format!("--root={folder}/root"),
         format!("--runroot={folder}/run"),
@@ -104,6 +107,8 @@ fn podman_keeps_the_promises_or_says_why_not() {
         .script("true", adds_an_option)
         .refused("Podman cannot mount \"/a,source=/etc\"");
 
+    a_user_who_is_not_root_leaves_nothing(&podman);
+
     world.policy("root_setup = true");
     world
         .script("true", "setup.as_root = 'true'")
@@ -113,4 +118,22 @@ fn podman_keeps_the_promises_or_says_why_not() {
         .script("true", "")
         .refused("Podman's API always uses its default, which is runc");
     world.assert_nothing_left();
+}
+
+/// Such a daemon imports an image, with which it removes root's files.
+fn a_user_who_is_not_root_leaves_nothing(podman: &Podman) {
+    let uploads = podman.folder.path().join("uploads");
+    let count_uploads = || fs::read_dir(&uploads).unwrap().count();
+    let before = count_uploads();
+    let engine_group = fs::metadata("/var/run/docker.sock").unwrap().gid();
+    let open = "chgrp $0 . socket; chmod 750 .; chmod 660 socket";
+    let mut shell = as_root("sh");
+    shell.args(["-ec", open, &engine_group.to_string()]);
+    succeed(shell.current_dir(&podman.folder));
+
+    let world = World::on_engine(&podman.address());
+    world.hand_to_an_ordinary_user();
+    world.script("touch new", "").completed().commit();
+    world.assert_nothing_left();
+    assert_eq!(count_uploads(), before);
 }

@@ -27,7 +27,7 @@ const SCRIPT: &str = r#"set -e
 {
     id -un; test $(id -u) != 0
     grep -E '^(CapEff|CapBnd|NoNewPrivs):' /proc/self/status | xargs
-    for place in / /run /usr /sys/fs/cgroup /tmp /var/tmp ~ .; do
+    for place in / /dev /run /usr /sys/fs/cgroup /tmp /var/tmp ~ .; do
         if touch $place/probe 2>/dev/null; then rm $place/probe; echo $place; fi
     done | xargs
     cat /proc/1/environ 2>/dev/null || echo the shim is closed

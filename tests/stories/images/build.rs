@@ -190,6 +190,8 @@ fn without_mmdebstrap_the_packages_come_through_a_stock_image() {
         false,
         "the recipe failed",
     );
+    let no_sources = build(&world, &["--tag", &result.0, "--stock", BASE]);
+    assert_says(&no_sources, false, "names no source of packages");
     assert_eq!(id_of(&result.0), None);
 
     let search = "greet; grep -rls -e mirror-password /etc /var/lib/apt /var/log || true";

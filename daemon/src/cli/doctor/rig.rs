@@ -4,7 +4,7 @@ use std::fs::File;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use connect_policy::{Id, ImageRef, Name, Phase, Policy, RepoUrl, document};
 use connect_protocol::{DenialKind, ReasonCode, Receipt, inbox};
 
@@ -94,6 +94,12 @@ impl Rig {
 
         let log = fs_err::read_to_string(journal.log())?;
         journal.remove()?;
+        // Then nothing was tried, and no probe may take that for a broken promise.
+        if let Some(reason) = &finished.receipt.result.reason
+            && reason.code == ReasonCode::Host
+        {
+            bail!("{}", reason.message);
+        }
         Ok(Trial {
             receipt: finished.receipt,
             log,

@@ -1,5 +1,6 @@
 //! Finds the engine's socket.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -86,9 +87,14 @@ fn usual_socket() -> PathBuf {
 
 /// Returns the folder in which this user's rootless engines have their sockets.
 fn runtime_folder() -> PathBuf {
-    match std::env::var_os("XDG_RUNTIME_DIR") {
-        // Under `su`, root may still have another user's.
-        Some(folder) if !geteuid().is_root() => folder.into(),
+    let is_own = |folder: &Path| {
+        folder
+            .metadata()
+            .is_ok_and(|found| found.uid() == geteuid().as_raw())
+    };
+    match std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from) {
+        // After `sudo` or `su`, the variable may still name another user's.
+        Some(folder) if is_own(&folder) => folder,
         _ => format!("/run/user/{}", geteuid()).into(),
     }
 }

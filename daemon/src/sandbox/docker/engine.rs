@@ -61,7 +61,12 @@ impl Engine {
         let (docker, about) = match timeout(CONNECT_TIME, greet(&address)).await {
             Ok(Ok(greeted)) => greeted,
             Ok(Err(error)) => return Err(unreachable(&address, describe(&error))),
-            Err(_) => return Err(unreachable(&address, "it did not answer in 30 s".into())),
+            Err(_) => {
+                return Err(Error::EngineUnreachable {
+                    why: format!("{address} did not answer in 30 s"),
+                    fix: "it is busy or stuck, so wait, or see its log",
+                });
+            }
         };
         Ok(Self {
             docker,

@@ -102,7 +102,7 @@ async fn empty_image(engine: &Engine) -> Result<Image, Error> {
     }
 
     let content = futures_util::stream::iter([Ok(archive.into())]);
-    engine.import(&name, content).await?;
+    engine.import(&name, content, &engine.state_dir).await?;
     let imported = engine.find(&name).await?.filter(is_empty);
     imported.ok_or_else(|| {
         Error::Unremovable(io::Error::other(format!(

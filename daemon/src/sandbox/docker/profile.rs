@@ -47,6 +47,18 @@ pub(super) enum Product {
     Podman,
 }
 
+impl Product {
+    /// Tells them apart by what each says of its version.
+    pub(super) fn of(about: &SystemVersion) -> Self {
+        let mut components = about.components.iter().flatten();
+        if components.any(|component| component.name == "Podman Engine") {
+            Self::Podman
+        } else {
+            Self::Docker
+        }
+    }
+}
+
 /// A profile, with the cache's entry that has it.
 pub(crate) struct KnownProfile {
     pub(super) profile: Profile,
@@ -102,13 +114,7 @@ impl Engine {
 
 impl Profile {
     fn new(about: &SystemVersion, info: SystemInfo, user: Option<u32>) -> Self {
-        let mut components = about.components.iter().flatten();
-        let is_podman = components.any(|component| component.name == "Podman Engine");
-        let product = if is_podman {
-            Product::Podman
-        } else {
-            Product::Docker
-        };
+        let product = Product::of(about);
 
         // Each is `name=NAME`, and maybe more after a comma.
         let options = info.security_options.unwrap_or_default();
@@ -119,7 +125,7 @@ impl Profile {
         };
 
         // Podman 4.3 does not list that it is rootless.
-        let is_a_users_podman = is_podman && user.is_some_and(|uid| uid != 0);
+        let is_a_users_podman = product == Product::Podman && user.is_some_and(|uid| uid != 0);
 
         let runtimes = info.runtimes.into_iter().flatten();
         let gvisor_runtimes = runtimes.filter(|(_, runtime)| is_gvisor(runtime));

@@ -110,9 +110,9 @@ impl Provided {
         fs::hard_link(&shim.path, &own_shim)?;
 
         // An image's link can lead a volume to cover `/.connectd`, with a program of its own in the shim's place.
-        // No link can lead to a path that is drawn now.
+        // No link can lead to a path that is drawn now. `as_root` has no volume, and would keep that path in its image.
         let mut entrypoint = SHIM.to_owned();
-        if !provision.volumes.is_empty() {
+        if !provision.as_root {
             entrypoint = format!("{PROVIDED}-{:016x}/shim", rand::random::<u64>());
             mounts.push((own_shim, entrypoint.clone()));
         }

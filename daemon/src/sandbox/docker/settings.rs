@@ -196,8 +196,15 @@ fn start_as_engines_user(container: &mut ContainerCreateBody, arguments: Vec<Str
     container.user = Some("0:0".to_owned());
     container.cmd = Some(arguments);
     let host = container.host_config.get_or_insert_default();
-    // Docker's filter allows a new namespace only with the first. The kernel maps root's id only with the second.
-    host.cap_add = Some(vec!["SYS_ADMIN".into(), "SETFCAP".into()]);
+    let capabilities = [
+        // The shim gives `/dev` away.
+        "CHOWN",
+        // Docker's filter allows a new namespace only with this one.
+        "SYS_ADMIN",
+        // The kernel lets root's id be mapped only with this one.
+        "SETFCAP",
+    ];
+    host.cap_add = Some(capabilities.map(str::to_owned).into());
 }
 
 /// Lets the container's programs change its own files as root, and nothing beyond them.

@@ -26,7 +26,6 @@ pub(crate) struct Extension {
     container: String,
     /// The image's own settings.
     settings: ContainerConfig,
-    product: Product,
 }
 
 /// What a script can reach.
@@ -67,7 +66,6 @@ impl Extension {
             },
             container,
             settings,
-            product: profile.product,
         })
     }
 
@@ -138,7 +136,7 @@ impl Extension {
             .container(&self.container)
             .repo(name.name())
             .tag(name.tag());
-        if self.product == Product::Podman {
+        if Product::of(&self.engine.about) == Product::Podman {
             options = options.changes(&podman::changes_to_restore(&self.settings));
         }
         let docker = &self.engine.docker;

@@ -1,18 +1,13 @@
-//! Finds images on the engine, and imports them.
+//! Finds images on the engine.
 
-use std::io;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bollard::errors::Error as ApiError;
 use bollard::models::ImageInspect;
-use bollard::query_parameters::{CreateImageOptionsBuilder, InspectImageOptions};
-use bytes::Bytes;
+use bollard::query_parameters::InspectImageOptions;
 use connect_policy::ImageRef;
 use fs_err::File;
-use futures_util::{Stream, TryStreamExt};
-use tokio_util::io::ReaderStream;
 
 use crate::sandbox::docker::engine::{Engine, failed, is_missing};
 use crate::sandbox::error::Error;
@@ -123,38 +118,6 @@ impl Engine {
             Err(error) if is_missing(&error) => Ok(None),
             Err(error) => Err(error),
         }
-    }
-
-    /// Makes an image of the tar archive in `file`.
-    pub(crate) async fn import_file(&self, image: &ImageRef, file: &Path) -> Result<(), Error> {
-        let file = fs_err::tokio::File::open(file).await;
-        let archive = ReaderStream::with_capacity(file.map_err(Error::ImageUnsaved)?, 1 << 16);
-        self.import(image, archive).await
-    }
-
-    /// Makes an image of a tar archive of its files.
-    ///
-    /// If the stream fails, Podman may still make one of what it got. So no image that is in use may have the name.
-    pub(in crate::sandbox::docker) async fn import(
-        &self,
-        image: &ImageRef,
-        archive: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
-    ) -> Result<(), Error> {
-        let options = CreateImageOptionsBuilder::new()
-            .from_src("-")
-            .repo(image.name())
-            .tag(image.tag())
-            .build();
-        let docker = self.docker.clone().with_timeout(IMPORT_TIME);
-        let mut updates =
-            docker.create_image(Some(options), Some(bollard::body_try_stream(archive)), None);
-        while updates
-            .try_next()
-            .await
-            .map_err(failed("import the image"))?
-            .is_some()
-        {}
-        Ok(())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Streams a stopped container's files out of the engine, through the filter, and back in as an image.
 
 use std::io::{self, BufWriter};
+use std::path::Path;
 
 use bytes::Bytes;
 use connect_policy::ImageRef;
@@ -21,11 +22,12 @@ const CHUNK: usize = 256 << 10;
 
 /// Makes the image `name` of the sandbox's files, and returns the space that they take.
 ///
-/// Every process in it must be dead. After a failure, no image under that name may be used.
+/// Every process in it must be dead. A failure leaves no image.
 pub(super) async fn save(
     engine: &Engine,
     sandbox: &RunningSandbox,
     name: &ImageRef,
+    scratch: &Path,
 ) -> Result<u64, Error> {
     let allowance = sandbox.allowance.expect("it ran as root, and has stopped");
     let certificate = sandbox.certificate.clone();
@@ -57,7 +59,7 @@ pub(super) async fn save(
     });
     let filtered = ReaderStream::with_capacity(from_filter, CHUNK).chain(ending);
 
-    match tokio::join!(filtering, engine.import(name, filtered)) {
+    match tokio::join!(filtering, engine.import(name, filtered, scratch)) {
         (Ok(size), Ok(())) => Ok(size),
         // The filter's pipe broke because the import had failed.
         (Err(Error::ImageUnsaved(cause)), Err(error))

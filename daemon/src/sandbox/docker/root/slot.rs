@@ -106,11 +106,12 @@ impl RootDraft<'_> {
     /// Fills the slot from the command's sandbox, and removes that. Every process in it must be dead.
     pub(in crate::sandbox) async fn save(self, sandbox: RunningSandbox) -> Result<(), Error> {
         let RootSlot { engine, entry, .. } = self.slot;
-        let events = &self.slot.sandboxes.context().events;
+        let context = self.slot.sandboxes.context();
+        let events = &context.events;
 
         let saving = async {
             let name = records::reserve_name(&engine.state_dir, entry)?;
-            save::save(engine, &sandbox, &name).await
+            save::save(engine, &sandbox, &name, &context.scratch.root).await
         };
         let saved = events.unless_ended(Box::pin(saving)).await;
         let removed = see_through(events, sandbox.remove()).await;
