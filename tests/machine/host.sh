@@ -2,11 +2,12 @@
 # Runs in the machine of tests/hosts, from the folder that has the programs.
 #
 #   host.sh start|stop HOST     as root: starts the system's part of that engine, or stops it
-#   host.sh test HOST           as the engine's user: starts the rest, and runs the stories
+#   host.sh test HOST [SEEDS]   as the engine's user: starts the rest, and runs the stories or these combinations
 set -euo pipefail
 cd "$(dirname "$0")"
 here=$PWD
 host=$2
+seeds=${3:-}
 
 start() {
     case $host in
@@ -78,7 +79,7 @@ run_tests() {
     # Only the tests' own calls of the client are told the socket.
     printf '#!/bin/sh\nexec /usr/bin/docker --host unix://%s "$@"\n' "$socket" >"$work/docker"
     chmod +x "$work/docker"
-    export PATH=$work:$here/debug:$PATH EXPECTED_LAYERS=$layers COMBINATION_SEEDS=0..1
+    export PATH=$work:$here/debug:$PATH EXPECTED_LAYERS=$layers COMBINATION_SEEDS=$seeds
     docker image inspect localhost/connectd-base >/dev/null 2>&1 || docker import base.tar localhost/connectd-base
 
     # The hosts beyond the main four differ from those only in how a container starts.
@@ -86,6 +87,9 @@ run_tests() {
     if [[ $host = *-remap || $host = *-selinux ]]; then
         list=$work/stories
         printf 'stories hosts::found::%s\n' everything_works the_doctor >"$list"
+    elif [ -n "$seeds" ]; then
+        list=$work/stories
+        echo 'stories combinations::a_few' >"$list"
     fi
     for program in stories promises; do
         mapfile -t names < <(awk -v program="$program" '$1 == program { print $2 }' "$list")

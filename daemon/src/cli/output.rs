@@ -1,5 +1,6 @@
 //! Holds what the commands share for printing and for their exit codes.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use connect_protocol::Reason;
@@ -35,4 +36,9 @@ pub(super) fn harmless(text: &str) -> String {
 /// Turns anything that could fail an attempt into a command's error, with the same message.
 pub(super) fn command_error(reason: impl Into<Reason>) -> anyhow::Error {
     anyhow::Error::msg(reason.into().message)
+}
+
+/// Shows the output of a container that an operator's command runs. Losing it is no reason to give up.
+pub(super) fn show_output(output: &[u8]) {
+    drop(io::stderr().write_all(output));
 }

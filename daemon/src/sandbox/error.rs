@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use connect_policy::{ImageRef, Size};
 use connect_protocol::Reason;
 
-use super::docker::death::Death;
+use super::death::Death;
 use super::docker::unsupported::Unsupported;
 use super::role::Role;
 use crate::repo;

@@ -7,6 +7,7 @@
 pub(crate) mod apt;
 pub mod channel;
 mod context;
+mod death;
 mod docker;
 mod error;
 mod frames;

@@ -173,6 +173,7 @@ fn a_folder_that_a_variable_names_is_writable_unless_it_is_roots() {
     let settings = ["ENV ROOTS=/opt/roots", "ENV USERS=/opt/users"];
     let image = made.changed_by("chown 7:7 /opt/users", &settings);
     let script = "for folder in $ROOTS $USERS; do touch $folder/new && echo $folder; done > /outbox/writable";
-    let ran = World::new().script(script, &image.key()).completed();
+    let world = World::new();
+    let ran = world.script(script, &image.key()).completed();
     assert_eq!(ran.artefact("writable"), "/opt/users\n");
 }

@@ -11,9 +11,9 @@ use connect_policy::ImageRef;
 use fs_err as fs;
 
 use super::packages::Package;
-use super::recipe::{Recipe, show};
+use super::recipe::Recipe;
 use crate::cli::interruption::interruption;
-use crate::cli::output::command_error;
+use crate::cli::output::{command_error, show_output};
 use crate::sandbox::{Engine, Extension, Network};
 
 const DPKG_STATUS: &str = "/var/lib/dpkg/status";
@@ -105,7 +105,7 @@ async fn install(
     let uploaded = extension.upload(&archive, APT_CACHE).await;
     uploaded.map_err(command_error)?;
 
-    if !extension.run(show).await.map_err(command_error)? {
+    if !extension.run(show_output).await.map_err(command_error)? {
         bail!("the packages could not be installed; the lines above say why");
     }
     Ok(true)

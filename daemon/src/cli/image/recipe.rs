@@ -1,6 +1,6 @@
 //! Runs the recipe, which alone knows the way to Debian's packages.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, bail};
@@ -13,7 +13,7 @@ use super::stock::StockRecipe;
 use crate::cli::output::command_error;
 use crate::sandbox::Engine;
 
-pub(super) const RECIPE: &str = include_str!("../../../../sandbox-image/recipe");
+const RECIPE: &str = include_str!("../../../../sandbox-image/recipe");
 
 /// The release of Debian that the default image is.
 const SUITE: &str = "bookworm";
@@ -96,6 +96,7 @@ impl Recipe<'_> {
             }
         };
         Ok(Some(StockRecipe {
+            recipe: RECIPE,
             engine,
             image,
             suite,
@@ -123,9 +124,4 @@ impl Recipe<'_> {
         shell.kill_on_drop(true);
         shell
     }
-}
-
-/// Shows a container's output. Losing it is no reason to give up.
-pub(super) fn show(output: &[u8]) {
-    drop(io::stderr().write_all(output));
 }

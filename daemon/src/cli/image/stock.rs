@@ -10,9 +10,8 @@ use fs_err::File;
 use tempfile::NamedTempFile;
 
 use super::packages::Package;
-use super::recipe::{RECIPE, show};
 use crate::cli::interruption::interruption;
-use crate::cli::output::command_error;
+use crate::cli::output::{command_error, show_output};
 use crate::sandbox::{Engine, Extension, Network};
 
 /// The variables by which apt finds a proxy.
@@ -23,6 +22,8 @@ const DOWNLOAD_IN: &str = "/tmp";
 
 /// One run of the recipe in a container.
 pub(super) struct StockRecipe<'a> {
+    /// The recipe's text.
+    pub(super) recipe: &'a str,
     pub(super) engine: &'a Engine,
     pub(super) image: ImageRef,
     /// The release that `image` must be.
@@ -84,7 +85,8 @@ impl StockRecipe<'_> {
             .packages
             .iter()
             .map(|each| format!("\"{}\"", each.as_str()));
-        let script = format!("set -- {}\n{RECIPE}", quoted.collect::<Vec<_>>().join(" "));
+        let arguments = quoted.collect::<Vec<_>>().join(" ");
+        let script = format!("set -- {arguments}\n{}", self.recipe);
 
         let interrupted = interruption()?;
         let network = Network::Host { variables };
@@ -114,7 +116,7 @@ impl StockRecipe<'_> {
 }
 
 async fn run(container: &Extension) -> anyhow::Result<()> {
-    let has_succeeded = container.run(show).await.map_err(command_error)?;
+    let has_succeeded = container.run(show_output).await.map_err(command_error)?;
     ensure!(has_succeeded, "the recipe failed; the lines above say why");
     Ok(())
 }

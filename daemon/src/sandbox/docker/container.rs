@@ -115,7 +115,12 @@ impl Container {
             Some(count) => Some((count, provided.replace_processor_list()?)),
             None => None,
         };
-        let mounts = mounts::of_sandbox(context, provision, &provided.mounts);
+        let mounts = mounts::of_sandbox(
+            context.profile.product,
+            context.image,
+            provision,
+            &provided.mounts,
+        );
         let request = settings::sandbox(SandboxSettings {
             name: &names.container,
             profile: context.profile,

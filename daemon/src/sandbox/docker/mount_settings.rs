@@ -5,7 +5,7 @@ use std::path::Path;
 
 use bollard::models::{Mount, MountType, MountVolumeOptions, MountVolumeOptionsDriverConfig};
 
-use super::mounts::{self, Source};
+use super::mount::{self, Source};
 use super::profile::Profile;
 
 /// The options of a writable overlay. Without redirects a folder cannot be renamed, and `volatile` skips the
@@ -28,7 +28,7 @@ pub(super) fn bind(source: &Path, target: &str, read_only: bool) -> Mount {
 
 /// Returns the settings of one of a sandbox's mounts. An overlay's volume gets the `labels`.
 pub(super) fn of(
-    mount: &mounts::Mount,
+    mount: &mount::Mount,
     profile: &Profile,
     labels: &HashMap<String, String>,
 ) -> Mount {

@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 use connect_shim::{HOME, INBOX, Mounted, OUTBOX, PROVIDED, Survey, WORKSPACE};
 use futures_util::future::{join, join_all};
 
-use super::container::ContainerContext;
+use super::images::find::Image;
+use super::mount::{Mount, Source};
 use super::owner::Owner;
 use super::podman;
 use super::profile::Product;
@@ -33,31 +34,10 @@ const ENGINES_OWN: [&str; 6] = [
     podman::MARKER,
 ];
 
-/// One mount that the engine is asked for.
-#[derive(Clone)]
-pub(super) struct Mount {
-    /// Its path in the container.
-    pub(super) target: String,
-    pub(super) source: Source,
-    pub(super) read_only: bool,
-}
-
-/// What a mount shows.
-#[derive(Clone)]
-pub(super) enum Source {
-    /// A file or folder of the host.
-    Bind(PathBuf),
-    /// An overlay, with the options that name its folders.
-    Overlay { folders: String },
-    /// An empty folder in memory.
-    Empty,
-    /// A copy in memory of what the image has there.
-    Image,
-}
-
 /// Returns all that a sandbox mounts. `provided` are the host's paths to mount read-only, and where.
 pub(super) fn of_sandbox(
-    context: &ContainerContext<'_>,
+    product: Product,
+    image: &Image,
     provision: &Provision,
     provided: &[(PathBuf, String)],
 ) -> Vec<Mount> {
@@ -65,13 +45,13 @@ pub(super) fn of_sandbox(
     for (source, target) in provided {
         mounts.push(Mount::read_only(Source::Bind(source.clone()), target));
     }
-    let is_podman = context.profile.product == Product::Podman;
+    let is_podman = product == Product::Podman;
     let lowers_apart = is_podman && podman::can_name_lowers_apart();
     for volume in &provision.volumes {
         mounts.push(Mount::of_volume(volume, lowers_apart));
     }
     // Left to itself, the engine gives each of an image's volumes a writable folder that nothing watches.
-    for target in &context.image.volumes {
+    for target in &image.volumes {
         if mounts.iter().all(|mount| mount.target != *target) {
             mounts.push(Mount::read_only(Source::Empty, target));
         }
@@ -112,15 +92,6 @@ pub(super) async fn verify(mounts: &[Mount], shim: &Shim) -> Result<Survey, Erro
 }
 
 impl Mount {
-    /// Returns a mount that cannot be written.
-    pub(super) fn read_only(source: Source, target: &str) -> Self {
-        Self {
-            target: target.to_owned(),
-            source,
-            read_only: true,
-        }
-    }
-
     /// With `lowers_apart`, each lower folder of an overlay is an option of its own.
     fn of_volume(volume: &Volume, lowers_apart: bool) -> Self {
         let source = match &volume.backing {

@@ -6,7 +6,7 @@ use bollard::models::{ContainerConfig, HostConfig, Mount as ApiMount, MountType}
 use serde_json::Value;
 
 use super::images::find::Image;
-use super::mounts::{Mount, Source};
+use super::mount::{Mount, Source};
 use super::named_volumes::NamedVolume;
 use super::profile::{Product, Profile};
 use super::unsupported::Unsupported;

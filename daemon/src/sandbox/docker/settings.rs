@@ -17,7 +17,7 @@ use super::profile::{Product, Profile};
 use super::provision::HOSTNAME;
 use super::ulimits;
 use super::unsupported::Unsupported;
-use super::{mount_settings, mounts};
+use super::{mount, mount_settings};
 
 /// The period of the processor quota, in microseconds.
 const CPU_PERIOD: i32 = 100_000;
@@ -49,7 +49,7 @@ pub(super) struct SandboxSettings<'a> {
     /// The image's id.
     pub(super) image: &'a str,
     pub(super) grant: &'a Grant,
-    pub(super) mounts: &'a [mounts::Mount],
+    pub(super) mounts: &'a [mount::Mount],
     pub(super) entrypoint: &'a str,
     pub(super) working_dir: &'a str,
     pub(super) as_root: bool,

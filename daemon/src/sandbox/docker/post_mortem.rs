@@ -1,24 +1,15 @@
 //! Finds out how a container ended that was not told to.
 
-use std::fmt;
 use std::time::Duration;
 
 use tokio::time::timeout;
 
 use super::engine::{Engine, failed};
+use crate::sandbox::death::Death;
 use crate::sandbox::error::Error;
 
 /// The time for the engine to notice that a container has died.
 const NOTICE_TIME: Duration = Duration::from_secs(5);
-
-/// The end of a container, as the engine has it.
-#[derive(Debug)]
-pub struct Death {
-    status: i64,
-    /// What the shim, the runtime or the engine said. It may be empty.
-    said: String,
-    pub(super) ran_out_of_memory: bool,
-}
 
 impl Engine {
     /// Returns how `container` ended. `None` if it still runs after a short wait.
@@ -40,19 +31,5 @@ impl Engine {
             said,
             ran_out_of_memory: state.oom_killed == Some(true),
         }))
-    }
-}
-
-/// Words it as the end of a sentence, such as `with status 1: permission denied`.
-impl fmt::Display for Death {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "with status {}", self.status)?;
-        if self.ran_out_of_memory {
-            write!(formatter, ", out of memory")?;
-        }
-        if !self.said.is_empty() {
-            write!(formatter, ": {}", self.said)?;
-        }
-        Ok(())
     }
 }
