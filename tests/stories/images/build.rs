@@ -71,14 +71,20 @@ fn assert_says(output: &Output, is_success: bool, text: &str) {
     );
 }
 
+/// Serves a mirror that wants [`LOGIN`], and returns it with its line for `--mirror`.
+fn private_mirror(world: &World) -> (Upstream, String) {
+    apt_mirror::build(world);
+    let authorization = format!("Basic {}", BASE64_STANDARD.encode(LOGIN));
+    let server = Upstream::plain(packages::router(world, &authorization));
+    let url = format!("http://{LOGIN}@127.0.0.1:{}/debian", server.port());
+    let mirror = format!("deb [trusted=yes] {url} bookworm main");
+    (server, mirror)
+}
+
 #[test]
 fn an_ordinary_user_adds_packages_from_a_mirror_that_no_container_can_reach() {
     let world = World::new();
-    apt_mirror::build(&world);
-    let authorization = format!("Basic {}", BASE64_STANDARD.encode(LOGIN));
-    let server = Upstream::plain(packages::router(&world, &authorization));
-    let url = format!("http://{LOGIN}@127.0.0.1:{}/debian", server.port());
-    let mirror = format!("deb [trusted=yes] {url} bookworm main");
+    let (server, mirror) = private_mirror(&world);
     world.hand_to_an_ordinary_user();
 
     let source = with_settings();
@@ -167,11 +173,7 @@ fn fresh_starts_again() {
 #[test]
 fn without_mmdebstrap_the_packages_come_through_a_stock_image() {
     let world = World::new();
-    apt_mirror::build(&world);
-    let authorization = format!("Basic {}", BASE64_STANDARD.encode(LOGIN));
-    let server = Upstream::plain(packages::router(&world, &authorization));
-    let url = format!("http://{LOGIN}@127.0.0.1:{}/debian", server.port());
-    let mirror = format!("deb [trusted=yes] {url} bookworm main");
+    let (_server, mirror) = private_mirror(&world);
 
     let result = new_name();
     // The default image stands in for a stock one: it is Debian, with apt.

@@ -17,7 +17,7 @@ use super::provision::Provision;
 use super::setup::result::SetupResult;
 use super::volume::{Volume, VolumeMaker};
 use super::workspace::Layout;
-use super::{home, root, trust};
+use super::{home, podman, root, trust};
 use crate::egress::Trust;
 use crate::inbox::Inbox;
 use crate::sandbox::error::Error;
@@ -78,6 +78,11 @@ impl Plan {
                 .push((inbox_folder(spec.inbox, maker).await?, INBOX.to_owned()));
         }
         for folder in writable_folders(grant, &image_folders)? {
+            let is_covered = podman::covers_an_overlay(context.profile, &folder.target);
+            let maker = VolumeMaker {
+                overlays: maker.overlays && !is_covered,
+                ..maker
+            };
             let making = make_volume(maker, folder, spec.setup);
             provision
                 .volumes

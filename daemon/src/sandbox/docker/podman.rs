@@ -43,6 +43,13 @@ pub(super) fn can_name_lowers_apart() -> bool {
     numbers.collect::<Vec<u32>>() >= FIRST_KERNEL_WITH_LOWERS_APART.into()
 }
 
+/// Returns whether the engine would cover an overlay at `target`.
+///
+/// Podman overlooks a volume where it puts its folders in memory, though not a folder of the host's.
+pub(super) fn covers_an_overlay(profile: &Profile, target: &str) -> bool {
+    profile.product == Product::Podman && MADE_WRITABLE.contains(&target)
+}
+
 /// Adds a mount at each place where Podman would otherwise put one of its own.
 pub(super) fn take_its_places(mounts: &mut Vec<Mount>, is_read_only: bool) {
     let mut places = vec![SUBSCRIPTIONS];
@@ -109,7 +116,7 @@ fn is_plain(path: &str) -> bool {
 ///
 /// Podman ignores the options of a volume that has none, and would mount an empty folder.
 pub(super) fn name_overlays(host: &mut HostConfig, container: &str) -> Vec<NamedVolume> {
-    let mut volumes: Vec<NamedVolume> = Vec::new();
+    let mut volumes = Vec::new();
     for mount in host.mounts.iter_mut().flatten() {
         let Some(mut options) = take_driver_options(mount) else {
             continue;
@@ -117,19 +124,9 @@ pub(super) fn name_overlays(host: &mut HostConfig, container: &str) -> Vec<Named
         if let Some(mount_options) = options.get_mut("o") {
             *mount_options = format!("{mount_options},{KEEP_OWNER}");
         }
-        // One overlay at two places is one volume, because its upper folder can be mounted only once.
-        let name = match volumes.iter().find(|volume| volume.options == options) {
-            Some(same) => same.name.clone(),
-            None => {
-                let name = format!("{container}-{}", volumes.len());
-                volumes.push(NamedVolume {
-                    name: name.clone(),
-                    options,
-                });
-                name
-            }
-        };
-        mount.source = Some(name);
+        let name = format!("{container}-{}", volumes.len());
+        mount.source = Some(name.clone());
+        volumes.push(NamedVolume { name, options });
     }
     volumes
 }
