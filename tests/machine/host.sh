@@ -11,7 +11,11 @@ seeds=${3:-}
 
 start() {
     case $host in
-    podman | podman-selinux) systemctl start podman.socket ;;
+    podman | podman-selinux)
+        # The packaged unit would start Docker, and prefer it.
+        systemctl mask --runtime docker.service docker.socket
+        systemctl start podman.socket
+        ;;
     podman-rootless | docker-rootless) loginctl enable-linger builder ;;
     docker) start_docker '"runtimes": {"crun": {"path": "/usr/bin/crun"}, "safe": {"path": "/usr/bin/runsc"}}' ;;
     docker-remap) start_docker '"userns-remap": "builder"' ;;
@@ -28,8 +32,10 @@ start_docker() {
 # Leaves no socket, so that connectd can find only the next engine.
 stop() {
     dpkg --purge connectd connectd-rootless >/dev/null 2>&1
+    rm -rf /var/lib/connectd
     systemctl stop podman.socket podman.service docker.socket docker.service containerd.service
     rm -f /run/docker.sock /run/podman/podman.sock
+    systemctl unmask --runtime docker.service docker.socket
     loginctl disable-linger builder
     systemctl stop "user@$(id -u builder).service"
     rm -rf /home/builder/.config

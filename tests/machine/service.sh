@@ -1,7 +1,10 @@
 #!/bin/bash
 # Runs in the machine of tests/hosts: pairs the packaged service as the manual says, and has it ship a run.
 #
-# Root runs it for the package connectd with Podman, and a user for connectd-rootless.
+#   service.sh docker|podman
+#
+# Root runs it for the package connectd with Podman, and a user for connectd-rootless. The argument is the engine
+# that the service must find.
 set -euo pipefail
 work=$(mktemp -d)
 orchestrator=$(dirname "$(realpath "$0")")/debug/connect-orchestrator
@@ -42,6 +45,7 @@ run = "id -un > file"
 END
 run=$("$orchestrator" run start design.toml --repo "file://$repository" --task task.md)
 "$orchestrator" run wait "$run" --timeout 10m
-connectd status
+connectd status | tee status
+grep -qi "^engine  *$1 " status
 test "$(git -c safe.directory="$repository" -C "$repository" show "agent/$run:file")" = agent
 if [ "$(id -u)" != 0 ]; then systemctl --user disable --now connectd; fi
