@@ -77,6 +77,6 @@ fn its_links_neither_replace_the_shim_nor_leave_roots_files_on_the_host() {
         ln -s /tmp/l/../../.connectd /home/agent";
     // The real shim finds no socket and exits, where the other would run until the daemon gave up.
     let ran = world.script("true", &(image.key() + &as_root(cover)));
-    ran.refused("the sandbox did not answer (unexpected end of file)");
+    ran.refused("with status 1: cannot connect to the daemon");
     world.assert_nothing_left();
 }
