@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use connect_policy::{Id, Name, Span};
+use connect_policy::{Id, Name};
 use connect_protocol::Receipt;
 use connect_protocol::access::{
     ForgeUser, Identity, IssuedToken, LoginCode, LoginPoll, NamedToken, NewSignInLink, NewToken,
@@ -10,7 +10,9 @@ use connect_protocol::access::{
 };
 use connect_protocol::bundle::Bundle;
 use connect_protocol::messages::{Message, NewMessage};
-use connect_protocol::pairing::{Decision, Device, DeviceChange, Enrolment, NewEnrolment};
+use connect_protocol::pairing::{
+    Decision, Device, DeviceChange, Enrolment, NewEnrolment, RevokedEnrolments,
+};
 use connect_protocol::runs::{
     Control, DesignVersion, Environment, FollowUp, HistoryEntry, NewDesign, Page, Paging,
     ReleaseRequest, RunDetail, RunFilter, RunRequest, RunSummary,
@@ -93,9 +95,14 @@ impl Client {
         self.post(&format!("people/{name}/unlink"), user).await
     }
 
-    /// Creates a single-use pairing token.
-    pub async fn new_enrolment(&self, valid_for: Span) -> Result<Enrolment, Error> {
-        self.post("enrolments", &NewEnrolment { valid_for }).await
+    /// Creates a pairing token.
+    pub async fn new_enrolment(&self, new: &NewEnrolment) -> Result<Enrolment, Error> {
+        self.post("enrolments", new).await
+    }
+
+    /// Ends all pairing tokens, but for those of `[pools]`.
+    pub async fn revoke_enrolments(&self) -> Result<RevokedEnrolments, Error> {
+        fetch_json(self.request(Method::DELETE, "enrolments")).await
     }
 
     /// Approves or refuses a machine that waits to be paired.
@@ -106,6 +113,11 @@ impl Client {
     /// Lists the devices.
     pub async fn devices(&self) -> Result<Vec<Device>, Error> {
         self.get_all_pages("devices").await
+    }
+
+    /// Lists the devices that have left the list.
+    pub async fn left_devices(&self) -> Result<Vec<Device>, Error> {
+        self.get_all_pages("devices/left").await
     }
 
     /// Renames, drains, resumes or revokes a device.

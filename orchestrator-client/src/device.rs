@@ -6,7 +6,8 @@ use bytes::Bytes;
 use connect_policy::Id;
 use connect_protocol::messages::{Message, MessagesAfter};
 use connect_protocol::pairing::{
-    Applicant, DEVICE_CODE_GRANT, Device, Paired, PairingCode, TokenRequest,
+    Applicant, DEVICE_CODE_GRANT, Device, Paired, PairingCode, Stopped, TokenApplicant,
+    TokenRequest,
 };
 use connect_protocol::uploads::{Completion, UploadContent, UploadState};
 use connect_protocol::work::{Claim, Decline, Job, Lease, LogOffset, Renewal, Report, Rotation};
@@ -34,8 +35,8 @@ impl Client {
         fetch_json(request.form(&form)).await
     }
 
-    /// Pairs unattended. The client's token must be a single-use pairing token.
-    pub async fn redeem_enrolment(&self, applicant: &Applicant) -> Result<Paired, Error> {
+    /// Pairs unattended. The client's token must be a pairing token.
+    pub async fn redeem_enrolment(&self, applicant: &TokenApplicant) -> Result<Paired, Error> {
         self.post("pairing/enrol", applicant).await
     }
 
@@ -52,6 +53,11 @@ impl Client {
     /// Revokes this device.
     pub async fn unpair(&self) -> Result<(), Error> {
         fetch_json(self.request(Method::DELETE, "device")).await
+    }
+
+    /// Says that this device has stopped.
+    pub async fn say_stopped(&self, stopped: &Stopped) -> Result<(), Error> {
+        self.post("device/stopped", stopped).await
     }
 
     /// Asks for work. The orchestrator holds the call for a while if it has none.

@@ -36,7 +36,7 @@ mod world;
 
 pub use process::{Running, as_root, binary, eventually, succeed, test_tool, wait_until};
 pub use ran::Ran;
-pub use scratch::{Mount, free_port};
+pub use scratch::{Mount, free_port, new_folder};
 pub use terminal::Terminal;
 pub use text::assert_has;
 pub use world::{AWAIT_RELEASE, World};

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use crate::process::{as_root, clean_up, eventually, succeed};
 
 /// Makes a folder that is removed when dropped.
-pub(crate) fn new_folder() -> TempDir {
+pub fn new_folder() -> TempDir {
     tempfile::Builder::new()
         .prefix("connectd-test-")
         .tempdir()

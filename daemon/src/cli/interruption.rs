@@ -17,3 +17,14 @@ pub(super) fn interruption() -> io::Result<impl Future<Output = ()>> {
         }
     })
 }
+
+/// Does `work`, unless the wait of [`interruption`] ends first.
+pub(super) async fn unless<T>(
+    interrupted: impl Future<Output = ()>,
+    work: impl Future<Output = anyhow::Result<T>>,
+) -> anyhow::Result<T> {
+    tokio::select! {
+        done = work => done,
+        () = interrupted => Err(anyhow::anyhow!("it was interrupted")),
+    }
+}

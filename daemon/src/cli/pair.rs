@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use connect_client::{BaseUrl, Client, Error};
-use connect_policy::{Name, Policy, RepoPattern};
-use connect_protocol::pairing::{Applicant, Paired};
+use connect_policy::{Policy, RepoPattern};
+use connect_protocol::pairing::{Applicant, Paired, TokenApplicant};
 
 use super::owner;
 use crate::config::{Config, Policies, read_toml};
@@ -49,17 +49,19 @@ pub(super) async fn run(config: Config, arguments: Arguments) -> anyhow::Result<
     let config = owner::act_as(config)?;
     let draft = Pairing::draft(&config.state_dir)?;
 
-    let name = config.device.name.clone().unwrap_or_else(host_name);
-    let applicant = Applicant {
-        client_id: name.clone(),
-    };
+    let name = config.device.name_or_default();
     let is_unattended = enrolment_token.is_some();
     let http = Net::new(&config)?.http_client()?;
     let client = Client::new(http, url.clone(), enrolment_token)?;
+    let client_id = name.clone();
     let paired = if is_unattended {
+        let applicant = TokenApplicant {
+            client_id,
+            device_token: None,
+        };
         client.redeem_enrolment(&applicant).await
     } else {
-        pair_by_code(&client, &applicant).await
+        pair_by_code(&client, &Applicant { client_id }).await
     };
     let paired = paired.map_err(|error| anyhow!(one_line(&error.to_string(), 500)))?;
     let pairing = Pairing::new(url, paired.device, paired.access_token)?;
@@ -132,14 +134,6 @@ async fn pair_by_code(client: &Client, applicant: &Applicant) -> Result<Paired, 
             ));
         }
     }
-}
-
-/// Returns the host's name, or `device` if that is not a valid name.
-fn host_name() -> Name {
-    let name = nix::unistd::gethostname()
-        .ok()
-        .and_then(|name| name.to_str()?.parse().ok());
-    name.unwrap_or_else(|| "device".parse().expect("a valid name"))
 }
 
 /// Forgets the pairing, even if the orchestrator cannot be told.

@@ -21,6 +21,9 @@ pub(super) struct Arguments {
     /// Wait to be paired, instead of exiting when there is no pairing or it is revoked
     #[arg(long)]
     wait: bool,
+    /// Also reload the policy whenever its files change
+    #[arg(long, env = "CONNECTD_WATCH")]
+    watch: bool,
     /// How to write the daemon's own log
     #[arg(
         long,
@@ -49,6 +52,9 @@ pub(super) async fn run(config: Config, arguments: Arguments) -> anyhow::Result<
             }
         }
     });
+    if arguments.watch {
+        tokio::spawn(crate::serve::reload_on_change(service.clone()));
+    }
     crate::serve::serve(service, arguments.wait).await?;
     Ok(ExitCode::SUCCESS)
 }

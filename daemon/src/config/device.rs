@@ -29,3 +29,12 @@ impl Default for Device {
 }
 
 impl Section for Device {}
+
+impl Device {
+    /// Returns the name to pair under: `name`, or the host's, or `device` if that is not a valid name.
+    pub(crate) fn name_or_default(&self) -> Name {
+        let of_host = || nix::unistd::gethostname().ok()?.to_str()?.parse().ok();
+        let name = self.name.clone().or_else(of_host);
+        name.unwrap_or_else(|| "device".parse().expect("a valid name"))
+    }
+}

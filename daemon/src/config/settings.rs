@@ -16,6 +16,7 @@ use super::git::{Committer, SshKey};
 use super::harnesses::Harness;
 use super::locations::default_state_dir;
 use super::monitor::Monitor;
+use super::pairing::SelfPairing;
 use super::providers::Provider;
 use super::proxy::Proxy;
 use super::section::Section;
@@ -52,6 +53,7 @@ pub struct Config {
     pub forges: BTreeMap<Name, Forge>,
     pub proxy: Option<Proxy>,
     pub device: Device,
+    pub pairing: Option<SelfPairing>,
     /// The folder `secrets` beside the file. The systemd unit passes its files as credentials.
     #[serde(skip)]
     pub secrets_folder: Option<PathBuf>,
@@ -89,6 +91,7 @@ impl Default for Config {
             forges: BTreeMap::new(),
             proxy: None,
             device: Device::default(),
+            pairing: None,
             secrets_folder: None,
         }
     }
@@ -130,6 +133,9 @@ impl Config {
         let mut sections: Vec<NamedSection<'_>> = vec![("device".to_owned(), &mut self.device)];
         if let Some(proxy) = &mut self.proxy {
             sections.push(("proxy".to_owned(), proxy));
+        }
+        if let Some(pairing) = &mut self.pairing {
+            sections.push(("pairing".to_owned(), pairing));
         }
         sections.extend(named("credentials", &mut self.credentials));
         sections.extend(named("ssh", &mut self.ssh));

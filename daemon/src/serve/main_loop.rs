@@ -12,23 +12,26 @@ use super::claims::{self, Revoked};
 use super::device::Device;
 use super::pairing::{Pairing, PairingError};
 use super::service::Service;
-use super::{control, errands, monitor, recover, rotation, systemd};
+use super::{control, errands, monitor, recover, rotation, self_pairing, systemd};
+use crate::config::SelfPairing;
 use crate::store::blocking;
 
 /// How long cancelled attempts get to report. What they do not manage, the next start reports.
 const TIME_FOR_LAST_REPORTS: Duration = Duration::from_secs(20);
 const LOOK_FOR_PAIRING_EVERY: Duration = Duration::from_secs(1);
+/// How much longer a machine that has failed to pair by itself waits. Each refusal is an audit event.
+const PAUSE_AFTER_FAILED_PAIRING: Duration = Duration::from_secs(2);
 /// How long a revoked pairing is left alone. It is tried again, because an orchestrator that was started
 /// on the wrong database knows no device until that is mended.
 const PAUSE_WHEN_REVOKED: Duration = Duration::from_secs(300);
 
-/// Serves until told to stop. Unless it is to `wait` for one, it also ends when it has no pairing.
+/// Serves until told to stop. Unless it is to `wait` for one or pairs by itself, it also ends when it has no pairing.
 pub(crate) async fn serve(service: Arc<Service>, wait: bool) -> anyhow::Result<()> {
     let _control =
         control::listen(service.clone()).context("cannot make a socket in `state_dir`")?;
     let _monitor = monitor::listen(service.clone()).await?;
     let _systemd = systemd::inform(service.clone());
-    if wait {
+    if wait || service.machine.config.pairing.is_some() {
         serve_whenever_paired(&service).await;
         return Ok(());
     }
@@ -40,6 +43,13 @@ pub(crate) async fn serve(service: Arc<Service>, wait: bool) -> anyhow::Result<(
 struct Revocation {
     device: Id,
     at: Instant,
+}
+
+impl Revocation {
+    /// Whether it is too early to try this pairing again.
+    fn rules_out(&self, pairing: &Pairing) -> bool {
+        self.device == pairing.device && self.at.elapsed() < PAUSE_WHEN_REVOKED
+    }
 }
 
 /// Outlasts a missing pairing, a revocation and any other error, until the daemon is drained.
@@ -59,20 +69,25 @@ async fn serve_whenever_paired(service: &Arc<Service>) {
     }
 }
 
-/// Serves the pairing on disk, unless it is the one that was lately revoked. It notes a new revocation.
+/// Serves the machine's pairing, unless it is the one that was lately revoked. It notes a new revocation.
 async fn serve_unless_revoked(
     service: &Arc<Service>,
     revocation: &mut Option<Revocation>,
 ) -> anyhow::Result<()> {
-    let pairing = load_pairing(service).await?;
-    let device = pairing.device.clone();
-    if let Some(last) = revocation
-        && last.device == device
-        && last.at.elapsed() < PAUSE_WHEN_REVOKED
-    {
+    let is_ruled_out = |pairing: &Pairing| revocation.iter().any(|last| last.rules_out(pairing));
+    let pairing = match &service.machine.config.pairing {
+        Some(settings) => {
+            let pairing = pair_or_fall_back(service, settings, is_ruled_out);
+            let pairing = service.drain.run_until_cancelled(pairing).await;
+            pairing.transpose()?
+        }
+        None => Some(load_pairing(service).await?).filter(|stored| !is_ruled_out(stored)),
+    };
+    let Some(pairing) = pairing else {
         return Ok(());
-    }
+    };
 
+    let device = pairing.device.clone();
     let served = serve_pairing(service, pairing).await;
     if let Err(error) = &served
         && error.is::<Revoked>()
@@ -81,6 +96,32 @@ async fn serve_unless_revoked(
         *revocation = Some(Revocation { device, at });
     }
     served
+}
+
+/// Pairs by the token of `[pairing]`. If that fails, as it does once the token is spent, the stored pairing may do.
+async fn pair_or_fall_back(
+    service: &Service,
+    settings: &SelfPairing,
+    is_ruled_out: impl Fn(&Pairing) -> bool,
+) -> anyhow::Result<Pairing> {
+    let state_dir = service.machine.config.state_dir.clone();
+    let stored = blocking(move || Pairing::load(&state_dir)).await?;
+    // One orchestrator's token is never shown to another.
+    let stored = stored.filter(|pairing| pairing.url.url() == settings.url.url());
+    let error = match self_pairing::pair(service, settings, stored.as_ref()).await {
+        Ok(pairing) => return Ok(pairing),
+        Err(error) => error,
+    };
+    match stored {
+        Some(stored) if !is_ruled_out(&stored) => {
+            tracing::info!("keeping the stored pairing: {error:#}");
+            Ok(stored)
+        }
+        _ => {
+            sleep(PAUSE_AFTER_FAILED_PAIRING).await;
+            Err(error)
+        }
+    }
 }
 
 async fn load_pairing(service: &Service) -> Result<Pairing, PairingError> {
@@ -121,6 +162,9 @@ async fn serve_pairing(service: &Arc<Service>, pairing: Pairing) -> anyhow::Resu
         wait_for_attempts(service, &tasks),
         running_errands.finish(service)
     );
+    if served.is_ok() && service.machine.config.pairing.is_some() {
+        self_pairing::say_stopped(&device).await;
+    }
     let removals = service.machine.finish_removals();
     service.wait_without_stalling(removals).await;
     served

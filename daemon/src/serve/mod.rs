@@ -29,14 +29,17 @@ mod metrics;
 mod monitor;
 pub(crate) mod pairing;
 mod pending;
+mod policy_watch;
 mod profile;
 mod recover;
 mod retry;
 mod rotation;
+mod self_pairing;
 mod service;
 mod systemd;
 mod upload;
 
 pub(crate) use self::error::{Cancellation, DeliveryFailed, InboxRefused};
 pub(crate) use self::main_loop::serve;
+pub(crate) use self::policy_watch::reload_on_change;
 pub(crate) use self::service::{Service, State, free_bytes};

@@ -35,6 +35,7 @@ fn outline(file: &PolicyFile) -> Allowance {
         models: policy.models.clone(),
         tools: policy.tools.clone(),
         budget_usd: policy.limits.budget_usd,
+        daily_budget_usd: Some(policy.limits.daily_budget_usd),
         settings: BTreeMap::new(),
     }
 }

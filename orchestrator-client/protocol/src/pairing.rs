@@ -1,4 +1,7 @@
-//! Describes devices, and how a machine becomes one: by the device flow of RFC 8628, or a single-use token.
+//! Describes devices, and how a machine becomes one: by the device flow of RFC 8628, or a pairing token.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU32;
 
 use connect_policy::{Id, Name, Span};
 use jiff::Timestamp;
@@ -15,6 +18,16 @@ pub const DEVICE_CODE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_cod
 pub struct Applicant {
     /// The machine's name.
     pub client_id: Name,
+}
+
+/// A machine that shows a pairing token.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TokenApplicant {
+    /// The machine's name.
+    pub client_id: Name,
+    /// Its token as a device, if it has been paired before. It then stays that device, with that token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device_token: Option<String>,
 }
 
 /// The start of a pairing. A person enters `user_code`, while the machine polls with `device_code`.
@@ -51,16 +64,57 @@ pub struct Decision {
     pub approve: bool,
 }
 
-/// A request for a single-use pairing token.
+/// A request for a pairing token.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct NewEnrolment {
     pub valid_for: Span,
+    /// How many machines it may pair.
+    #[serde(default = "once")]
+    pub uses: NonZeroU32,
+    /// Whether its devices leave the list once they are gone. They also share one daily budget.
+    #[serde(default)]
+    pub ephemeral: bool,
+    /// The labels of its devices. Without this, each device says its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<BTreeSet<Name>>,
 }
 
-/// A single-use pairing token.
+fn once() -> NonZeroU32 {
+    NonZeroU32::MIN
+}
+
+impl NewEnrolment {
+    /// Asks for a token that pairs one ordinary machine.
+    pub fn single_use(valid_for: Span) -> Self {
+        Self {
+            valid_for,
+            uses: once(),
+            ephemeral: false,
+            labels: None,
+        }
+    }
+}
+
+/// A pairing token.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Enrolment {
     pub token: String,
+    /// How many machines it pairs. An orchestrator that leaves this out has read only `valid_for`.
+    #[serde(default)]
+    pub uses: Option<NonZeroU32>,
+}
+
+/// The answer to a request that ends all pairing tokens.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RevokedEnrolments {
+    pub count: u64,
+}
+
+/// A device's word that it has stopped, with nothing left to deliver.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Stopped {
+    /// The key of its last claim. An attempt that this has won never reached the device.
+    pub key: Id,
 }
 
 /// A paired machine.
@@ -79,6 +133,13 @@ pub struct Device {
     /// The public half of the key that signs its attestations, as PEM. Absent until it has said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signing_key: Option<String>,
+    /// The pool whose daily budget it shares. Only a pool's devices ever leave the list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
+    /// When it left the list, if it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub left_at: Option<Timestamp>,
 }
 
 /// Whether a device is given work.

@@ -46,6 +46,9 @@ pub struct Allowance {
     pub tools: BTreeSet<Tool>,
     /// Per attempt.
     pub budget_usd: Usd,
+    /// Per day. The devices of a pool share it. An older daemon sends none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub daily_budget_usd: Option<Usd>,
     /// The policy's other keys, such as `egress` or `git.run_ci`, for people to read and compare.
     /// Nothing is decided by them. An older daemon sends none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -2,23 +2,29 @@
 
 mod narrowing;
 
-use std::time::Duration;
-
 use connect_policy::Id;
-use connect_protocol::pairing::{Device, DeviceChange};
+use connect_protocol::pairing::{Device, DeviceChange, NewEnrolment};
 use connect_protocol::runs::{Page, Paging};
 use connect_protocol::work::Allowance;
 
 use self::narrowing::narrow;
 use super::handle::{Access, Admin};
 use crate::error::Result;
-use crate::store::PendingDevice;
+use crate::store::{PendingDevice, Presence};
 
 impl Access {
     /// Lists the devices. All teams share them, but each sees only its own policies and attempts.
-    pub(crate) async fn devices(&self, paging: &Paging) -> Result<Page<Device>> {
+    pub(crate) async fn devices(
+        &self,
+        presence: Presence,
+        paging: &Paging,
+    ) -> Result<Page<Device>> {
         let config = self.app.config();
-        let mut devices = self.app.store.devices(self.reach(), paging).await?;
+        let mut devices = self
+            .app
+            .store
+            .devices(self.reach(), presence, paging)
+            .await?;
         for device in &mut devices.items {
             if let Some(profile) = &mut device.profile {
                 narrow(&mut profile.policies, self.reach(), &config);
@@ -52,12 +58,15 @@ impl Admin {
         store.device(id).await
     }
 
-    /// Makes a single-use pairing token.
-    pub(crate) async fn new_enrolment(&self, valid_for: Duration) -> Result<String> {
+    /// Makes a pairing token.
+    pub(crate) async fn new_enrolment(&self, new: &NewEnrolment) -> Result<String> {
         let store = &self.app.store;
-        store
-            .new_enrolment(valid_for, self.caller(), &self.actor())
-            .await
+        store.new_enrolment(new, self.caller(), &self.actor()).await
+    }
+
+    /// Ends all the pairing tokens that admins have made, and returns how many there were.
+    pub(crate) async fn revoke_enrolments(&self) -> Result<u64> {
+        self.app.store.revoke_enrolments(&self.actor()).await
     }
 
     /// Finds the machine that waits with the code which a person has typed.

@@ -222,7 +222,7 @@ fn security_schemes() -> Value {
         "developer": bearer("A token with the role `developer` or `admin`."),
         "viewer": bearer("A token with any role."),
         "device": bearer("What pairing returns."),
-        "enrolment": bearer("A single-use pairing token."),
+        "enrolment": bearer("A pairing token: one that an admin has made, or a pool's."),
         "signature": {"type": "apiKey", "in": "header", "name": "X-Hub-Signature-256"},
     })
 }

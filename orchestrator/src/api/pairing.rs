@@ -2,7 +2,8 @@
 //!
 //! There are two ways to pair. In the device flow of RFC 8628, the machine asks for a [`code`], an
 //! admin approves it ([`decide`]), and the machine polls for its [`token`]. With an enrolment, an
-//! admin makes a single-use token ([`new_enrolment`]), which the machine trades ([`enrol`]).
+//! admin makes a pairing token ([`new_enrolment`]), which the machine trades ([`enrol`]). So it does
+//! with a pool's token.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use axum::extract::State;
 use axum::{Extension, Form, Json};
 use connect_protocol::pairing::{
     Applicant, DEVICE_CODE_GRANT, Decision, Enrolment, NewEnrolment, Paired, PairingCode,
-    TokenRequest,
+    RevokedEnrolments, TokenApplicant, TokenRequest,
 };
 use connect_protocol::work::Rotation;
 
@@ -76,31 +77,37 @@ pub(super) async fn token(
     Ok(Json(paired))
 }
 
-/// Makes a single-use pairing token.
+/// Makes a pairing token.
 pub(super) async fn new_enrolment(
     admin: Admin,
     Json(new): Json<NewEnrolment>,
 ) -> Result<Json<Enrolment>> {
-    let valid_for = new.valid_for.0;
-    if valid_for > LONGEST_ENROLMENT {
+    if new.valid_for.0 > LONGEST_ENROLMENT {
         return Err(Error::Invalid(
-            "a pairing token is valid for 30 days at most".to_owned(),
+            "a pairing token is valid for 30 days at most; a pool's in orchestrator.toml has no end".to_owned(),
         ));
     }
-    let token = admin.new_enrolment(valid_for).await?;
-    Ok(Json(Enrolment { token }))
+    Ok(Json(Enrolment {
+        token: admin.new_enrolment(&new).await?,
+        uses: Some(new.uses),
+    }))
 }
 
-/// Trades a single-use pairing token for a device's token.
+/// Ends all the pairing tokens that admins have made.
+pub(super) async fn revoke_enrolments(admin: Admin) -> Result<Json<RevokedEnrolments>> {
+    let count = admin.revoke_enrolments().await?;
+    Ok(Json(RevokedEnrolments { count }))
+}
+
+/// Trades a pairing token for a device's token.
 pub(super) async fn enrol(
     Bearer(secret): Bearer,
     State(app): AppState,
     Extension(Peer(address)): Extension<Peer>,
-    Json(applicant): Json<Applicant>,
+    Json(applicant): Json<TokenApplicant>,
 ) -> Result<Json<Paired>> {
-    let name = &applicant.client_id;
-    let paired = app.store.redeem_enrolment(&secret, name, address).await?;
-    Ok(Json(paired))
+    let paired = app.store.redeem_enrolment(&secret, &applicant, address);
+    paired.await.map(Json)
 }
 
 /// Gives the calling device a new token, if its present one is due to be replaced.

@@ -26,8 +26,11 @@ const MAX_DECLINE_REASON: usize = 500;
 pub(super) async fn claim(
     device: AuthenticatedDevice,
     State(app): AppState,
-    Json(claim): Json<Claim>,
+    Json(mut claim): Json<Claim>,
 ) -> Result<Json<Job>> {
+    if let Some(labels) = device.fixed_labels(&app.config())? {
+        claim.profile.labels = labels;
+    }
     app.store.seen(&device, Some(&claim.profile)).await?;
     if let Some(key) = &claim.signing_key {
         app.store.learn_signing_key(&device, key).await?;
@@ -45,7 +48,7 @@ pub(super) async fn claim(
 
 /// Returns the dispatcher's offer, or `None` if the poll ends without one.
 async fn wait_for_offer(app: &App, device: &AuthenticatedDevice, claim: Claim) -> Option<Id> {
-    let offer = app.waiting_devices.join(device.id.clone(), claim);
+    let offer = app.waiting_devices.join(device, claim);
     if app.waiting_devices.may_have_work() {
         // Wakes the dispatcher.
         app.store.changed.notify_one();

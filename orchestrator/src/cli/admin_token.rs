@@ -19,7 +19,12 @@ pub(super) async fn register_or_create(data_dir: &Path, store: &Store) -> anyhow
     if !path.exists() {
         return create(&path, data_dir, store).await;
     }
-    let secret = read_secret(&path)?;
+    register(&path, store).await
+}
+
+/// Registers the token in a file.
+pub(super) async fn register(path: &Path, store: &Store) -> anyhow::Result<()> {
+    let secret = read_secret(path)?;
     let is_current = store.offer_admin_token(&secret).await?;
     if !is_current {
         tracing::warn!("{} holds a token that has been replaced", path.display());

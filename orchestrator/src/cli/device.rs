@@ -14,6 +14,9 @@ pub(super) enum Command {
     List {
         #[arg(long)]
         json: bool,
+        /// List those that have left their pools instead
+        #[arg(long)]
+        left: bool,
     },
     /// Print the public signing key of each device that is not revoked, as PEM
     Keys,
@@ -33,7 +36,7 @@ pub(super) enum Command {
 pub(super) async fn execute(command: Command) -> anyhow::Result<()> {
     let client = &client::from_env()?;
     match command {
-        Command::List { json } => list(client, json).await,
+        Command::List { json, left } => list(client, json, left).await,
         Command::Keys => keys(client).await,
         Command::Approve { code } => approve(client, code).await,
         Command::Rename { id, name } => rename(client, &id, name).await,
@@ -43,8 +46,12 @@ pub(super) async fn execute(command: Command) -> anyhow::Result<()> {
     }
 }
 
-async fn list(client: &Client, json: bool) -> anyhow::Result<()> {
-    let devices = client.devices().await?;
+async fn list(client: &Client, json: bool, left: bool) -> anyhow::Result<()> {
+    let devices = if left {
+        client.left_devices().await?
+    } else {
+        client.devices().await?
+    };
     if json {
         return print::json(&devices);
     }
@@ -90,12 +97,16 @@ fn policy_hashes(device: &Device) -> String {
     or_dash((!hashes.is_empty()).then(|| hashes.join(",")))
 }
 
+/// Prints the keys, also of the devices that have left: what they signed is still to verify.
 async fn keys(client: &Client) -> anyhow::Result<()> {
-    for device in client.devices().await? {
+    let mut devices = client.devices().await?;
+    devices.extend(client.left_devices().await?);
+    for device in devices {
         let (name, id) = (&device.name, &device.id);
         match &device.signing_key {
             _ if device.state == DeviceState::Revoked => {}
             Some(key) => say!("# {name} ({id})\n{}", key.trim_end())?,
+            None if device.left_at.is_some() => {}
             None => eprintln!("{name} ({id}) has sent no key yet"),
         }
     }

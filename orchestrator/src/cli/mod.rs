@@ -11,6 +11,7 @@ mod data;
 mod design;
 mod device;
 mod download;
+mod enrol;
 mod environments;
 mod follow;
 mod inspect;
@@ -34,7 +35,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use connect_client::BaseUrl;
-use connect_policy::{Id, Span};
+use connect_policy::Id;
 
 use self::print::say;
 use crate::text::printable;
@@ -55,11 +56,8 @@ struct Arguments {
 enum Command {
     /// Serve the API and hand out work
     Serve(serve::Arguments),
-    /// Print a single-use token for `connectd pair --token-file`
-    Enrol {
-        #[arg(long, value_name = "DURATION", default_value = "1h")]
-        valid_for: Span,
-    },
+    /// Print a pairing token for `connectd pair --token-file`
+    Enrol(enrol::Arguments),
     /// Start, read and steer runs
     #[command(subcommand)]
     Run(run::Command),
@@ -139,10 +137,7 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 async fn execute(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Serve(arguments) => serve::execute(arguments).await?,
-        Command::Enrol { valid_for } => {
-            let enrolment = client::from_env()?.new_enrolment(valid_for).await?;
-            say!("{}", enrolment.token)?;
-        }
+        Command::Enrol(arguments) => enrol::execute(arguments).await?,
         Command::Run(command) => return run::execute(command).await,
         Command::Design(command) => design::execute(command).await?,
         Command::Device(command) => device::execute(command).await?,

@@ -2,6 +2,7 @@
 //! a signal.
 
 mod reload;
+mod watch;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -60,12 +61,18 @@ pub(super) struct Arguments {
     /// [default: orchestrator.toml in the data folder, if it is there]
     #[arg(long, value_name = "FILE", env = "CONNECT_CONFIG")]
     config: Option<PathBuf>,
+    /// Holds the admin's token, and must exist [default: admin-token in the data folder, which is made]
+    #[arg(long, value_name = "FILE")]
+    admin_token_file: Option<PathBuf>,
     /// For /metrics and /healthz, with no token and no TLS [default: 127.0.0.1:7421, if it is free]
     #[arg(long, value_name = "ADDR", env = "CONNECT_METRICS_LISTEN")]
     metrics_listen: Option<String>,
     /// Written after each SIGHUP, with the reasons if the settings were refused, and empty otherwise
     #[arg(long, value_name = "FILE", env = "CONNECT_RELOAD_REPORT")]
     reload_report: Option<PathBuf>,
+    /// Also reload the settings whenever their file or the certificate of [tls] changes
+    #[arg(long, env = "CONNECT_WATCH")]
+    watch: bool,
     /// Of the server's own log, on standard error
     #[arg(
         long,
@@ -107,7 +114,10 @@ pub(super) async fn execute(arguments: Arguments) -> anyhow::Result<()> {
     create_data_dir(&data_dir)?;
     let store = open_store(sources.database.as_deref(), &config, &data_dir).await?;
     let blobs = Blobs::open(&data_dir, config.s3.as_ref(), store.clone()).await?;
-    admin_token::register_or_create(&data_dir, &store).await?;
+    match &arguments.admin_token_file {
+        Some(file) => admin_token::register(file, &store).await?,
+        None => admin_token::register_or_create(&data_dir, &store).await?,
+    }
     let public_url = match &config.public_url {
         Some(url) => url.clone(),
         None => own_url.parse().map_err(anyhow::Error::msg)?,
@@ -130,6 +140,7 @@ pub(super) async fn execute(arguments: Arguments) -> anyhow::Result<()> {
         sources,
         address: port.address.ip(),
         report_file: arguments.reload_report,
+        watches: arguments.watch,
     };
 
     // The ports open last, so that a script which waits for one finds `admin-token`.

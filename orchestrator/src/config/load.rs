@@ -187,6 +187,9 @@ fn resolve_paths(config: &mut Config, folder: &Path) {
     if let Some(oidc) = &mut config.oidc {
         oidc.files_mut().into_iter().for_each(resolve);
     }
+    for pool in config.pools.values_mut() {
+        resolve(&mut pool.token_file);
+    }
     for rule in &mut config.intake {
         resolve(&mut rule.secret_file);
     }

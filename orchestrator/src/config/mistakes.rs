@@ -10,7 +10,7 @@ use super::files::read_secret;
 use super::intake::Intake;
 use super::places::Finding;
 use super::settings::{Config, Notify};
-use super::teams;
+use super::{pools, teams};
 
 /// The largest object that S3 takes in one request.
 const LARGEST_S3_UPLOAD: Size = Size::mib(5 << 10);
@@ -39,6 +39,7 @@ pub(super) fn find(config: &Config) -> Vec<Finding> {
             found.push(teams::finding(name, "environment", &fix));
         }
     }
+    found.extend(pools::mistakes(&config.pools));
     for rule in &config.intake {
         found.extend(rule.mistakes());
         found.extend(in_rule_environment(rule, config));

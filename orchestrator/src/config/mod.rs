@@ -10,6 +10,7 @@ mod mistakes;
 mod notify_event;
 mod oidc;
 mod places;
+mod pools;
 mod proxies;
 mod reload;
 pub(crate) mod s3;

@@ -15,6 +15,7 @@ use super::intake::Intake;
 use super::notify_event::NotifyEvent;
 use super::oidc::Oidc;
 use super::places::Finding;
+use super::pools::{self, Pool};
 use super::proxies::TrustedProxies;
 use super::s3::S3;
 use super::teams::{self, Team};
@@ -57,6 +58,7 @@ pub(crate) struct Config {
     /// Without it, people sign in with tokens.
     pub oidc: Option<Oidc>,
     pub teams: BTreeMap<Name, Team>,
+    pub pools: BTreeMap<Name, Pool>,
     pub intake: Vec<Intake>,
 
     /// The absolute path of the file that these settings were read from. The defaults have none.
@@ -90,6 +92,7 @@ impl Default for Config {
             environments: BTreeMap::new(),
             oidc: None,
             teams: BTreeMap::new(),
+            pools: BTreeMap::new(),
             intake: Vec::new(),
             file: None,
             identity: None,
@@ -133,6 +136,17 @@ impl Config {
     pub(crate) fn is_a_teams_environment(&self, environment: &Name) -> bool {
         let mut teams = self.teams.values();
         teams.any(|team| team.environment.as_ref() == Some(environment))
+    }
+
+    /// Finds the pool whose token this is. It reads their files.
+    pub(crate) fn pool_with_token(&self, token: &str) -> Option<(&Name, &Pool)> {
+        pools::with_token(&self.pools, token)
+    }
+
+    /// Returns the labels of a device's pool, if that is in `[pools]`.
+    pub(crate) fn pool_labels(&self, pool: &str) -> Option<&BTreeSet<Name>> {
+        let name: Name = pool.parse().ok()?;
+        Some(&self.pools.get(&name)?.labels)
     }
 
     /// Whether the `[notify]` webhook is to be called for this event.

@@ -1,4 +1,5 @@
-//! Watches devices come and go: announces the lost ones, and tells the runs that wait for one.
+//! Watches devices come and go: announces the lost ones, takes the gone ones of pools off the list, and
+//! tells the runs that wait for one.
 //!
 //! Every replica does this. The store makes each change once, whoever asks for it.
 
@@ -20,6 +21,8 @@ use crate::store::{ActiveDevice, WaitChange, WaitGroup, now};
 const TICK: Duration = Duration::from_secs(1);
 /// How long a round changes runs. What it knows of the devices is too old after that.
 const MAX_ROUND: Duration = Duration::from_secs(2);
+/// For how many leases a pool's device may be silent before it counts as gone.
+const LEASES_UNTIL_GONE: u32 = 10;
 
 /// Watches the devices. It never returns.
 pub(super) async fn watch_devices(app: &App, uptime: &Uptime) {
@@ -36,6 +39,10 @@ pub(super) async fn watch_devices(app: &App, uptime: &Uptime) {
 async fn watch_once(app: &App, uptime: &Uptime) -> Result<()> {
     if uptime.covers_a_lease(now()) {
         app.store.announce_lost_devices().await?;
+    }
+    if uptime.covers_leases(LEASES_UNTIL_GONE, now()) {
+        let silence = app.config().lease.0 * LEASES_UNTIL_GONE;
+        app.store.leave_silent(silence).await?;
     }
 
     // The runs are read first, so that what they say is never newer than what is known here of

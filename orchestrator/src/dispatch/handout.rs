@@ -7,14 +7,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use connect_policy::{Name, RepoUrl, Usd};
+use connect_policy::{Name, RepoUrl};
 use futures_util::future::join_all;
 
 use super::placement;
 use super::waiting::Poll;
 use crate::app::App;
 use crate::error::Result;
-use crate::store::{Claimed, QUEUE_PAGE, Queued, now};
+use crate::store::{Claimed, QUEUE_PAGE, Queued, SpendingLimits, now};
 
 /// The most claims in a batch. It leaves database connections for the requests.
 const BATCH: usize = 8;
@@ -26,6 +26,7 @@ pub(super) async fn hand_out_attempts(app: &App, polls: Vec<Arc<Poll>>) -> Resul
         polls,
         mirrors: HashMap::new(),
         short_of_money: BTreeSet::new(),
+        pools_short_of_money: BTreeSet::new(),
     };
     let mut left_over = 0;
     let mut last_seen = None;
@@ -50,14 +51,15 @@ struct Pass<'a> {
     mirrors: HashMap<String, String>,
     /// The environments whose money running attempts have reserved.
     short_of_money: BTreeSet<Name>,
+    /// The same, of pools.
+    pools_short_of_money: BTreeSet<String>,
 }
 
 /// An attempt, and the device that was chosen for it.
 struct Match<'q> {
     attempt: &'q Queued,
     poll: Arc<Poll>,
-    /// The most that the device's policy lets one attempt spend.
-    ceiling: Usd,
+    limits: SpendingLimits,
 }
 
 /// A device that could take an attempt.
@@ -65,7 +67,7 @@ struct Match<'q> {
 struct Candidate {
     /// An index into [`Pass::polls`].
     index: usize,
-    ceiling: Usd,
+    limits: SpendingLimits,
 }
 
 /// How good a choice a device is. The first field weighs most.
@@ -148,7 +150,7 @@ impl Pass<'_> {
         Ok(Some(Match {
             attempt,
             poll: self.polls.swap_remove(best.index),
-            ceiling: best.ceiling,
+            limits: best.limits,
         }))
     }
 
@@ -159,11 +161,18 @@ impl Pass<'_> {
         if !attempt.unreported.is_disjoint(&poll.claim.unreported) {
             return None;
         }
+        if attempt.needs.provider.is_some()
+            && let Some(pool) = &poll.pool
+            && self.pools_short_of_money.contains(pool)
+        {
+            return None;
+        }
         let allowance = placement::fit(attempt, &poll.device, &poll.claim.profile).ok()?;
-        Some(Candidate {
-            index,
-            ceiling: allowance.budget_usd,
-        })
+        let limits = SpendingLimits {
+            per_attempt: allowance.budget_usd,
+            per_day: allowance.daily_budget_usd,
+        };
+        Some(Candidate { index, limits })
     }
 
     /// Reads which devices have the repository, once in a pass. Returns its key in `mirrors`.
@@ -220,6 +229,14 @@ impl Pass<'_> {
                     }
                     self.polls.push(chosen.poll);
                 }
+                // A device of another pool may take it.
+                Claimed::NotThisPool => {
+                    pending.push_front(chosen.attempt);
+                    if let Some(pool) = &chosen.poll.pool {
+                        self.pools_short_of_money.insert(pool.clone());
+                        self.polls.push(chosen.poll);
+                    }
+                }
             }
         }
         Ok(handed_out)
@@ -231,7 +248,7 @@ async fn claim(app: &App, chosen: &Match<'_>) -> Result<Claimed> {
     let Match { attempt, poll, .. } = chosen;
     let claimed = app
         .store
-        .claim(attempt, &poll.device, &poll.claim.key, chosen.ceiling)
+        .claim(attempt, &poll.device, &poll.claim.key, chosen.limits)
         .await?;
     match &claimed {
         Claimed::Yes => {
@@ -245,7 +262,10 @@ async fn claim(app: &App, chosen: &Match<'_>) -> Result<Claimed> {
             );
         }
         Claimed::Already(earlier) => app.waiting_devices.offer(poll, earlier.clone()),
-        Claimed::NotThisAttempt | Claimed::NotThisDevice | Claimed::NotThisEnvironment => {}
+        Claimed::NotThisAttempt
+        | Claimed::NotThisDevice
+        | Claimed::NotThisEnvironment
+        | Claimed::NotThisPool => {}
     }
     Ok(claimed)
 }

@@ -61,7 +61,7 @@ async fn check_attempt(app: &App, attempt: &Queued, devices: &[ActiveDevice]) ->
     // A long wait does not help when every device is here and has said no.
     let all_refuse = !devices.is_empty() && objections.len() == devices.len();
     let device_wait = app.config().device_wait.0;
-    let wait = if all_refuse {
+    let wait = if all_refuse && !may_wake_a_pool(attempt, devices, &app.config()) {
         device_wait.min(POLICY_RELOAD)
     } else {
         device_wait
@@ -81,6 +81,14 @@ async fn check_attempt(app: &App, attempt: &Queued, devices: &[ActiveDevice]) ->
         "then restart the run"
     };
     app.store.strand(attempt, format!("{why}; {next}")).await
+}
+
+/// Whether a pool has the attempt's labels and no device, as when it is scaled to nothing.
+fn may_wake_a_pool(attempt: &Queued, devices: &[ActiveDevice], config: &Config) -> bool {
+    config.pools.iter().any(|(name, pool)| {
+        let is_member = |device: &ActiveDevice| device.pool.as_deref() == Some(name.as_str());
+        attempt.needs.labels.is_subset(&pool.labels) && !devices.iter().any(is_member)
+    })
 }
 
 fn availability<'a>(attempt: &'a Queued, device: &ActiveDevice) -> Availability<'a> {

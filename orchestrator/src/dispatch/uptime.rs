@@ -53,8 +53,13 @@ impl Uptime {
 
     /// Whether devices could be heard throughout the lease that ends at `time`.
     pub(super) fn covers_a_lease(&self, time: i64) -> bool {
+        self.covers_leases(1, time)
+    }
+
+    /// Whether they could throughout so many leases.
+    pub(super) fn covers_leases(&self, count: u32, time: i64) -> bool {
         let first = self.unbroken_since(time);
-        first.is_some_and(|first| time - first >= self.lease_ms())
+        first.is_some_and(|first| time - first >= i64::from(count) * self.lease_ms())
     }
 
     fn unbroken_since(&self, time: i64) -> Option<i64> {

@@ -9,9 +9,12 @@ use connect_policy::Id;
 use connect_protocol::work::Claim;
 use tokio::sync::{oneshot, watch};
 
+use crate::store::AuthenticatedDevice;
+
 /// A device's request for work.
 pub(crate) struct Poll {
     pub(super) device: Id,
+    pub(super) pool: Option<String>,
     pub(super) claim: Claim,
 }
 
@@ -35,13 +38,15 @@ pub(crate) struct WaitingDevices {
 impl WaitingDevices {
     /// Registers a device's poll in place of its last one. The receiver gets the attempt
     /// that the claim's key has won.
-    pub(crate) fn join(&self, device: Id, claim: Claim) -> oneshot::Receiver<Id> {
+    pub(crate) fn join(&self, device: &AuthenticatedDevice, claim: Claim) -> oneshot::Receiver<Id> {
         let (answer, receiver) = oneshot::channel();
         let poll = Arc::new(Poll {
-            device: device.clone(),
+            device: device.id.clone(),
+            pool: device.pool.clone(),
             claim,
         });
-        self.polls().insert(device, OpenPoll { poll, answer });
+        self.polls()
+            .insert(device.id.clone(), OpenPoll { poll, answer });
         receiver
     }
 

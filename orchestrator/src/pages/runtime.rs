@@ -23,6 +23,7 @@ use super::show::Show;
 use super::visitor::Visitor;
 use crate::access::Admin;
 use crate::error::Result;
+use crate::store::Presence;
 use crate::text::word;
 
 /// The most characters of a setting that shares its line with others.
@@ -92,7 +93,7 @@ async fn render(
     let page = RuntimePage {
         visitor,
         url: visitor.access.public_url(),
-        devices: visitor.access.devices(paging).await?,
+        devices: visitor.access.devices(Presence::Listed, paging).await?,
         fleet: Fleet::new(visitor.access.policy_sets().await?, group),
         mistake,
     };

@@ -13,7 +13,7 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use tokio::time::timeout;
 
-use super::health;
+use super::{fleet_gauges, health};
 use crate::app::{App, AppState};
 
 const DATABASE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -71,22 +71,7 @@ async fn add_gauges(app: &App, registry: &mut Registry) {
         "Devices that ask this replica for work",
         i64::try_from(waiting).unwrap_or(i64::MAX),
     );
-    let Some([queued, running, online]) = load else {
-        return;
-    };
-    gauge(
-        "attempts_queued",
-        "Attempts that wait for a device, in the whole fleet",
-        queued,
-    );
-    gauge(
-        "attempts_running",
-        "Attempts that devices hold, in the whole fleet",
-        running,
-    );
-    gauge(
-        "devices_online",
-        "Devices heard within one lease, in the whole fleet",
-        online,
-    );
+    if let Some(load) = load {
+        fleet_gauges::add(&load, registry);
+    }
 }

@@ -4,15 +4,18 @@
 //! cannot overspend. Its reported cost replaces the reservation. An attempt whose device vanished
 //! may have spent its whole cap, so its reservation stays.
 
+pub(super) mod funds;
 mod overview;
 pub(super) mod payer;
+pub(super) mod pool;
 
 use connect_policy::{Name, Usd};
 use connect_protocol::runs::Environment;
 use jiff::Timestamp;
 use rust_decimal::Decimal;
-use sqlx::{AnyConnection, FromRow};
+use sqlx::AnyConnection;
 
+use self::funds::{Cap, Funds, ReservationRow, Reservations, SharedBudget, mention_unreported};
 use super::clock::now;
 use super::columns::Text;
 use super::handle::Store;
@@ -22,57 +25,6 @@ use super::sql::{Tx, sql, sql_column, sql_rows};
 use crate::config::Config;
 use crate::engine::Run;
 use crate::error::{Error, Result};
-
-/// What the budgets allow an attempt.
-pub(super) enum Funds {
-    /// No budget applies.
-    Unlimited,
-    /// It may start, with this cap.
-    Capped(Cap),
-    /// Running attempts hold what is needed, and will give back what they do not use.
-    Reserved,
-    /// Nothing is left. The text says of which budget, and how to mend that.
-    Spent(String),
-}
-
-/// The most that an attempt may spend.
-pub(super) struct Cap {
-    pub amount: Usd,
-    /// If that is less than was wanted: which budget is short, and how to mend that.
-    pub shortfall: Option<String>,
-}
-
-impl Cap {
-    fn whole(amount: Usd) -> Self {
-        Self {
-            amount,
-            shortfall: None,
-        }
-    }
-
-    /// Returns a cap of what is `left` of a budget. An overdrawn budget leaves nothing.
-    fn short(left: Decimal, shortfall: String) -> Self {
-        Self {
-            amount: left.try_into().unwrap_or_default(),
-            shortfall: Some(shortfall),
-        }
-    }
-}
-
-/// The money that attempts have reserved in an environment's month.
-#[derive(Default)]
-struct Reservations {
-    running: Decimal,
-    /// That of attempts which were lost, and never said what they spent.
-    unreported: Decimal,
-}
-
-#[derive(FromRow)]
-struct ReservationRow {
-    state: String,
-    #[sqlx(try_from = "Text<Decimal>")]
-    reserved: Decimal,
-}
 
 /// Returns the current month in UTC, as `YYYY-MM`.
 pub(super) fn this_month() -> String {
@@ -159,36 +111,13 @@ async fn environment_funds(
     cap: Cap,
 ) -> Result<Funds> {
     let spent = lock_month(tx, environment, month).await?;
-    let reserved = reservations(tx, environment, month).await?;
-    let left = budget.get() - spent - reserved.running - reserved.unreported;
-    let wanted = cap.amount.get();
-    if left >= wanted {
-        return Ok(Funds::Capped(cap));
-    }
-    if !reserved.running.is_zero() {
-        return Ok(Funds::Reserved);
-    }
-
-    let what = format!("the monthly budget of `{environment}`, ${budget}");
-    let counting = mention_unreported(reserved.unreported);
-    let fix = "raise it or wait for the next month";
-    if left <= Decimal::ZERO && !wanted.is_zero() {
-        return Ok(Funds::Spent(format!("{what}, is spent{counting}; {fix}")));
-    }
-    let last = left.normalize();
-    let shortfall = format!(
-        "it started with the last ${last} of {what}{counting}; {fix}; then restart the run"
-    );
-    Ok(Funds::Capped(Cap::short(left, shortfall)))
-}
-
-/// Returns the clause of a message that names the money of lost attempts, if they hold any.
-fn mention_unreported(amount: Decimal) -> String {
-    if amount.is_zero() {
-        return String::new();
-    }
-    let amount = amount.normalize();
-    format!(", counting ${amount} for attempts that never reported")
+    let shared = SharedBudget {
+        unspent: budget.get() - spent,
+        reserved: reservations(tx, environment, month).await?,
+        what: format!("the monthly budget of `{environment}`, ${budget}"),
+        fix: "raise it or wait for the next month",
+    };
+    Ok(shared.limit(cap))
 }
 
 /// Adds an attempt's cost to its environment's spending, and returns the month's total.
@@ -238,13 +167,5 @@ async fn reservations(
         environment.as_str(),
         month
     );
-    let mut total = Reservations::default();
-    for row in select.fetch_all(db).await? {
-        if row.state == "running" {
-            total.running += row.reserved;
-        } else {
-            total.unreported += row.reserved;
-        }
-    }
-    Ok(total)
+    Ok(Reservations::of(select.fetch_all(db).await?))
 }

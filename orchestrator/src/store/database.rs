@@ -45,6 +45,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
         "attestations",
         include_str!("../../migrations/0013_attestations.sql"),
     ),
+    ("pools", include_str!("../../migrations/0014_pools.sql")),
 ];
 
 /// Sets up a SQLite connection, so that a commit is on disk before anything is acknowledged.

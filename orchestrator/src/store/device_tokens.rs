@@ -47,6 +47,8 @@ impl Store {
                 return Ok(Some(spare.device));
             }
             self.promote(&spare.device, &sha256).await?;
+        } else {
+            self.return_if_owing(&sha256).await?;
         }
         // Also with no spare, because another request may have promoted it between the queries.
         self.device_with_token(&sha256).await
@@ -55,8 +57,8 @@ impl Store {
     async fn device_with_token(&self, sha256: &str) -> Result<Option<AuthenticatedDevice>> {
         let select = sql_rows!(
             AuthenticatedDevice,
-            "SELECT id, seen_at, profile, signing_key FROM devices
-             WHERE token_sha256 = $1 AND state <> 'revoked'",
+            "SELECT id, seen_at, profile, signing_key, pool, labels FROM devices
+             WHERE token_sha256 = $1 AND state <> 'revoked' AND left_at IS NULL",
             sha256
         );
         Ok(select.fetch_optional(&self.pool).await?)
@@ -65,9 +67,10 @@ impl Store {
     async fn spare_token(&self, sha256: &str) -> Result<Option<SpareToken>> {
         let select = sql_rows!(
             SpareToken,
-            "SELECT id, seen_at, profile, signing_key, ends_at
+            "SELECT id, seen_at, profile, signing_key, pool, labels, ends_at
              FROM spare_tokens JOIN devices ON id = device
-             WHERE sha256 = $1 AND state <> 'revoked' AND (ends_at IS NULL OR ends_at > $2)",
+             WHERE sha256 = $1 AND state <> 'revoked' AND left_at IS NULL
+               AND (ends_at IS NULL OR ends_at > $2)",
             sha256,
             now()
         );

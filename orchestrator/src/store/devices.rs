@@ -1,10 +1,11 @@
 //! Tracks paired machines: their state, their profile and when they were last seen.
 
 mod changes;
+pub(super) mod leaving;
 mod policy_sets;
 mod signing_keys;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use connect_policy::{Id, Name};
@@ -23,6 +24,7 @@ use super::handle::Store;
 use super::paging::{Cursor, Listed, PageRequest};
 use super::reach::Reach;
 use super::sql::{sql, sql_column, sql_rows};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::token;
 
@@ -38,6 +40,10 @@ pub(crate) struct AuthenticatedDevice {
     /// Its stored profile, as JSON.
     profile: Option<String>,
     signing_key: Option<String>,
+    /// The pool whose daily budget it shares.
+    pub pool: Option<String>,
+    /// The labels that its pairing token gave it, as JSON.
+    labels: Option<String>,
 }
 
 impl AuthenticatedDevice {
@@ -45,6 +51,24 @@ impl AuthenticatedDevice {
     pub(crate) fn actor(&self) -> Actor {
         Actor::named(format!("device:{}", self.id))
     }
+
+    /// Returns the labels that the device has whatever it says: its pool's in the settings, or else
+    /// those that it was paired with.
+    pub(crate) fn fixed_labels(&self, config: &Config) -> Result<Option<BTreeSet<Name>>> {
+        let pool = self.pool.as_deref();
+        match pool.and_then(|pool| config.pool_labels(pool)) {
+            Some(labels) => Ok(Some(labels.clone())),
+            None => from_optional_json(self.labels.as_deref()),
+        }
+    }
+}
+
+/// Which devices to list.
+#[derive(Clone, Copy)]
+pub(crate) enum Presence {
+    Listed,
+    /// Those of pools that have left the list.
+    Left,
 }
 
 /// A device that takes work, online or not.
@@ -52,6 +76,7 @@ pub(crate) struct ActiveDevice {
     pub id: Id,
     pub name: String,
     pub online: bool,
+    pub pool: Option<String>,
     /// `None` until it first asks for work.
     pub profile: Option<Arc<Profile>>,
 }
@@ -62,6 +87,7 @@ struct ActiveDeviceRow {
     id: Id,
     name: String,
     seen_at: Option<i64>,
+    pool: Option<String>,
     profile: Option<String>,
 }
 
@@ -78,6 +104,9 @@ struct DeviceRow {
     seen_at: Option<Timestamp>,
     profile: Option<String>,
     signing_key: Option<String>,
+    pool: Option<String>,
+    #[sqlx(try_from = "Number")]
+    left_at: Option<Timestamp>,
     #[sqlx(try_from = "i64")]
     running: u32,
 }
@@ -170,14 +199,26 @@ impl Store {
     }
 
     /// Lists the devices, in the order in which they paired. Only the attempts within reach count as running.
-    pub(crate) async fn devices(&self, reach: &Reach, paging: &Paging) -> Result<Page<Device>> {
+    pub(crate) async fn devices(
+        &self,
+        reach: &Reach,
+        presence: Presence,
+        paging: &Paging,
+    ) -> Result<Page<Device>> {
         let request = PageRequest::ascending(paging)?;
+        let rest = match presence {
+            Presence::Listed => {
+                "WHERE left_at IS NULL AND (paired_at, id) > ($1, $2)
+                 ORDER BY paired_at, id LIMIT $3"
+            }
+            Presence::Left => {
+                "WHERE left_at IS NOT NULL AND (paired_at, id) > ($1, $2)
+                 ORDER BY paired_at, id LIMIT $3"
+            }
+        };
         let select = sql_rows!(
             DeviceRow,
-            select_devices(
-                reach,
-                "WHERE (paired_at, id) > ($1, $2) ORDER BY paired_at, id LIMIT $3"
-            ),
+            select_devices(reach, rest),
             request.after.number,
             request.after.name.as_str(),
             request.sql_limit()
@@ -188,15 +229,18 @@ impl Store {
 
     fn device_from(&self, row: DeviceRow) -> Result<Device> {
         let seen_at = row.seen_at.map(Timestamp::as_millisecond);
+        let may_call = row.state != DeviceState::Revoked && row.left_at.is_none();
         Ok(Device {
             id: row.id,
             name: row.name,
             state: row.state,
-            online: row.state != DeviceState::Revoked && self.is_online(seen_at),
+            online: may_call && self.is_online(seen_at),
             running: row.running,
             seen_at: row.seen_at,
             profile: from_optional_json(row.profile.as_deref())?,
             signing_key: row.signing_key,
+            pool: row.pool,
+            left_at: row.left_at,
         })
     }
 
@@ -204,7 +248,8 @@ impl Store {
     pub(crate) async fn active_devices(&self) -> Result<Vec<ActiveDevice>> {
         let select = sql_rows!(
             ActiveDeviceRow,
-            "SELECT id, name, seen_at, profile FROM devices WHERE state = 'active'"
+            "SELECT id, name, seen_at, pool, profile FROM devices
+             WHERE state = 'active' AND left_at IS NULL"
         );
         let mut profiles = ParsedProfiles::default();
         let mut devices = Vec::new();
@@ -213,6 +258,7 @@ impl Store {
                 id: row.id,
                 name: row.name,
                 online: self.is_online(row.seen_at),
+                pool: row.pool,
                 profile: row.profile.map(|json| profiles.parse(json)).transpose()?,
             });
         }
@@ -230,7 +276,7 @@ fn select_devices(reach: &Reach, rest: &'static str) -> AssertSqlSafe<String> {
         "(SELECT team FROM runs JOIN repositories USING (repository) WHERE runs.id = attempts.run)",
     );
     AssertSqlSafe(format!(
-        "SELECT id, name, state, paired_at, seen_at, profile, signing_key,
+        "SELECT id, name, state, paired_at, seen_at, profile, signing_key, pool, left_at,
                 (SELECT COUNT(*) FROM attempts
                  WHERE device = devices.id AND attempts.state = 'running' AND {is_within_reach}
                 ) AS running

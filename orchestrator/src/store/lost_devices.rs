@@ -26,7 +26,7 @@ impl Store {
         let offline_at = self.online_since();
         let select = sql_column!(
             Text<Id>,
-            "SELECT id FROM devices WHERE seen_at <= $1 AND seen_at <> lost_after",
+            "SELECT id FROM devices WHERE left_at IS NULL AND seen_at <= $1 AND seen_at <> lost_after",
             offline_at
         );
         for Text(device) in select.fetch_all(&self.pool).await? {

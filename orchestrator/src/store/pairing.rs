@@ -1,26 +1,26 @@
 //! Pairs machines. Only hashes of secrets are kept.
 //!
-//! There are two ways. An *enrolment* is a single-use token that an admin gives the machine. A
+//! There are two ways. An *enrolment* is a token that the machine is given: see [`enrolment`]. A
 //! *pairing* is RFC 8628's flow: the machine shows a code, and polls until an admin approves it.
 
+mod enrolment;
 mod new_device;
 
 use std::net::IpAddr;
 use std::time::Duration;
 
-use connect_policy::{Name, Span};
+use connect_policy::Name;
 use connect_protocol::pairing::Paired;
 use serde_json::json;
 use sqlx::FromRow;
 
-use self::new_device::NewDevice;
-use super::access::Caller;
+use self::new_device::{NewDevice, Terms, subject};
 use super::actor::Actor;
 use super::audit::AuditEvent;
 use super::clock::{millis, now};
 use super::columns::Text;
 use super::handle::Store;
-use super::sql::{Tx, sql, sql_column, sql_rows};
+use super::sql::{Tx, sql, sql_rows};
 use crate::error::{Error, Result};
 use crate::peer::network_of;
 use crate::token;
@@ -77,76 +77,6 @@ impl Store {
             return Err(Error::TooOften);
         }
         Ok(())
-    }
-
-    /// Creates an enrolment, and returns its secret.
-    pub(crate) async fn new_enrolment(
-        &self,
-        valid_for: Duration,
-        maker: &Caller,
-        by: &Actor,
-    ) -> Result<String> {
-        let remove_expired = sql!("DELETE FROM enrolments WHERE expires_at < $1", now());
-        remove_expired.execute(&self.pool).await?;
-
-        let secret = token::new_secret("enrol");
-        let sha256 = token::sha256(&secret);
-        let mut tx = self.pool.begin().await?;
-        maker.lock(&mut tx).await?;
-        let insert = sql!(
-            "INSERT INTO enrolments (token_sha256, made_by, expires_at) VALUES ($1, $2, $3)",
-            sha256.as_str(),
-            by.name.as_str(),
-            now() + millis(valid_for)
-        );
-        insert.execute(&mut *tx).await?;
-        let event = AuditEvent {
-            by,
-            action: "enrolment.create",
-            subject: subject("enrolment", &sha256),
-            details: json!({"valid_for": Span(valid_for)}),
-        };
-        event.record(&mut tx).await?;
-        tx.commit().await?;
-        Ok(secret)
-    }
-
-    /// Spends an enrolment on a new device.
-    pub(crate) async fn redeem_enrolment(
-        &self,
-        secret: &str,
-        name: &Name,
-        address: IpAddr,
-    ) -> Result<Paired> {
-        let sha256 = token::sha256(secret);
-        let mut tx = self.pool.begin().await?;
-        let spend = sql_column!(
-            String,
-            "DELETE FROM enrolments WHERE token_sha256 = $1 AND expires_at > $2 RETURNING made_by",
-            sha256.as_str(),
-            now()
-        );
-        let Some(made_by) = spend.fetch_optional(&mut *tx).await? else {
-            return Err(Error::Unauthenticated(
-                "the pairing token is unknown, used or expired; \
-                 get a new one with `connect-orchestrator enrol`",
-            ));
-        };
-        let device = NewDevice {
-            id: token::new_id(),
-            name,
-            address,
-            approved_by: &made_by,
-            through: subject("enrolment", &sha256),
-        };
-        let event = AuditEvent {
-            by: &device.actor(),
-            action: "enrolment.use",
-            subject: device.through.clone(),
-            details: json!({"made_by": made_by}),
-        };
-        event.record(&mut tx).await?;
-        device.commit(tx).await
     }
 
     /// Begins a pairing, and returns the device's code and the user's.
@@ -252,8 +182,12 @@ impl Store {
                 id: token::new_id(),
                 name: &pairing.name,
                 address,
-                approved_by,
-                through: subject("pairing", &sha256),
+                terms: Terms {
+                    approved_by: approved_by.clone(),
+                    through: subject("pairing", &sha256),
+                    pool: None,
+                    labels: None,
+                },
             };
             let spend = sql!("DELETE FROM pairings WHERE code_sha256 = $1", sha256);
             spend.execute(&mut *tx).await?;
@@ -285,11 +219,6 @@ async fn lock_pairing(tx: &mut Tx, sha256: &str) -> Result<Option<PairingRow>> {
         now()
     );
     Ok(lock.fetch_optional(&mut **tx).await?)
-}
-
-/// Names an enrolment or a pairing in the audit trail, by the start of its secret's hash.
-fn subject(kind: &str, sha256: &str) -> String {
-    format!("{kind}:{sha256:.12}")
 }
 
 fn unknown_code() -> Error {

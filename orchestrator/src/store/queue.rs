@@ -91,13 +91,6 @@ struct DeclineRow {
     reason: String,
 }
 
-#[derive(FromRow)]
-struct LoadRow {
-    queued: i64,
-    running: i64,
-    online: i64,
-}
-
 impl Store {
     /// Returns a page of the attempts that running runs wait for, oldest first.
     pub(crate) async fn queue(&self, after: Option<&Queued>) -> Result<Vec<Queued>> {
@@ -190,19 +183,5 @@ impl Store {
         );
         update.execute(&self.pool).await?;
         Ok(())
-    }
-
-    /// Counts the queued attempts, the running attempts and the online devices, in that order.
-    pub(crate) async fn load(&self) -> Result<[i64; 3]> {
-        let select = sql_rows!(
-            LoadRow,
-            "SELECT (SELECT COUNT(*) FROM attempts WHERE state = 'queued') AS queued,
-                    (SELECT COUNT(*) FROM attempts WHERE state = 'running') AS running,
-                    (SELECT COUNT(*) FROM devices
-                     WHERE state <> 'revoked' AND seen_at > $1) AS online",
-            self.online_since()
-        );
-        let load = select.fetch_one(&self.pool).await?;
-        Ok([load.queued, load.running, load.online])
     }
 }

@@ -8,6 +8,7 @@ use sqlx::FromRow;
 use super::attempts::DeviceAttempt;
 use super::attestations::store_attestation;
 use super::budgets::charge_environment;
+use super::budgets::pool::charge_pool;
 use super::clock::now;
 use super::columns::{Number, Text, to_json};
 use super::devices::AuthenticatedDevice;
@@ -30,6 +31,8 @@ struct ReportedRow {
     environment: Option<Name>,
     /// The month in which it started.
     month: String,
+    /// The pool that its device was in when it was claimed.
+    pool: Option<String>,
     state: String,
     #[sqlx(try_from = "Number")]
     cancelled: bool,
@@ -63,6 +66,11 @@ impl Store {
                 charge_environment(&mut tx, environment, &stored.month, finish.cost).await?;
             self.check_monthly_budget(&mut tx, environment, &stored.month, spent)
                 .await?;
+        }
+        if let Some(pool) = &stored.pool
+            && !finish.cost.get().is_zero()
+        {
+            charge_pool(&mut tx, pool, finish.cost).await?;
         }
         let model = report.receipt.as_ref().and_then(|it| it.model.clone());
         self.add_charge(&mut tx, &locked, &stored.attempt, model, finish.cost)
@@ -104,7 +112,7 @@ async fn store_result(
          SET state = CASE state WHEN 'running' THEN 'finished' ELSE state END,
              finished_at = $1, result = $2, receipt = $3, commit_required = $4, reserved = NULL
          WHERE id = $5 AND device = $6 AND finished_at IS NULL
-         RETURNING id, number, phase, claimed_at, environment, month, state, cancelled",
+         RETURNING id, number, phase, claimed_at, environment, month, pool, state, cancelled",
         now(),
         to_json(&report.result)?,
         report.receipt.as_ref().map(to_json).transpose()?,

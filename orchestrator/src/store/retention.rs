@@ -7,6 +7,7 @@ use connect_policy::Id;
 
 use super::clock::{millis, now};
 use super::columns::Text;
+use super::devices::leaving::MAY_RETURN_MS;
 use super::errands::ERRAND_KEPT_MS;
 use super::handle::Store;
 use super::notices::GIVE_UP_MS;
@@ -91,7 +92,8 @@ impl Store {
             ),
             sql!(
                 "DELETE FROM mirrors
-                 WHERE device IN (SELECT id FROM devices WHERE state = 'revoked')"
+                 WHERE device IN (SELECT id FROM devices WHERE state = 'revoked' OR left_at < $1)",
+                now - MAY_RETURN_MS
             ),
             sql!(
                 "DELETE FROM notices WHERE created_at < $1",

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use connect_policy::{Id, Usd};
+use connect_policy::{Id, Span};
+use connect_protocol::pairing::{NewEnrolment, TokenApplicant};
 use connect_protocol::runs::{Control, NewRun, Paging, RunFilter, Status};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -13,6 +14,7 @@ use super::claims::Claimed;
 use super::clock::now;
 use super::database::Location;
 use super::devices::AuthenticatedDevice;
+use super::funding::SpendingLimits;
 use super::handle::Store;
 use super::notices::Subject;
 use super::reach::Reach;
@@ -56,17 +58,20 @@ impl Fixture {
 
     async fn pair(&self) -> AuthenticatedDevice {
         let store = &self.store;
-        let name = "device".parse().unwrap();
-        let valid_for = Duration::from_secs(600);
+        let applicant = TokenApplicant {
+            client_id: "device".parse().unwrap(),
+            device_token: None,
+        };
+        let new = NewEnrolment::single_use(Span(Duration::from_secs(600)));
         store.first_admin_token("secret").await.unwrap();
         let admin = store.caller("secret").await.unwrap();
         let secret = store
-            .new_enrolment(valid_for, &admin, &Actor::named("me"))
+            .new_enrolment(&new, &admin, &Actor::named("me"))
             .await
             .unwrap();
         let address = [127, 0, 0, 1].into();
         let paired = store
-            .redeem_enrolment(&secret, &name, address)
+            .redeem_enrolment(&secret, &applicant, address)
             .await
             .unwrap();
         let device = store.authenticate(&paired.access_token).await.unwrap();
@@ -79,7 +84,7 @@ impl Fixture {
         let key = key();
         let claim = self
             .store
-            .claim(&queue[0], &device.id, &key, Usd::default());
+            .claim(&queue[0], &device.id, &key, SpendingLimits::default());
         assert_eq!(claim.await.unwrap(), Claimed::Yes);
         queue[0].id.clone()
     }

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use connect_policy::Span;
-use connect_protocol::pairing::Applicant;
+use connect_protocol::pairing::{NewEnrolment, TokenApplicant};
 use connect_protocol::runs::RunRequest;
 use connect_tests::backends::Postgres;
 use connect_tests::fleet::{Orchestrator, Puppet, step};
@@ -91,9 +91,10 @@ async fn start_device(
     record: &Arc<Mutex<Record>>,
 ) {
     let admin = admin.starting_at(number).current();
-    let valid_for = Span(Duration::from_secs(600));
-    let enrolment = admin.new_enrolment(valid_for).await.unwrap();
-    let applicant = Applicant {
+    let new = NewEnrolment::single_use(Span(Duration::from_secs(600)));
+    let enrolment = admin.new_enrolment(&new).await.unwrap();
+    let applicant = TokenApplicant {
+        device_token: None,
         client_id: format!("device-{number}").parse().unwrap(),
     };
     let machine = client(replicas[0], &enrolment.token);

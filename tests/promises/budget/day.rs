@@ -3,8 +3,9 @@
 use std::fs;
 use std::process::Stdio;
 
+use connect_tests::fleet::{Daemon, Orchestrator};
 use connect_tests::provider::{Api, Gate, Provider, Reply, phase};
-use connect_tests::{Running, eventually};
+use connect_tests::{Running, World, eventually};
 use nix::sys::signal::Signal;
 
 use super::support::{cost, spendthrift, usd};
@@ -90,4 +91,36 @@ fn a_damaged_ledger_stops_spending() {
             .contains("is damaged")
     );
     assert_eq!(provider.requests().len(), 1);
+}
+
+#[test]
+fn a_pools_new_machine_gets_only_what_the_old_one_left_of_the_day() {
+    wait_out_midnight();
+    let provider = spendthrift();
+    let orchestrator = Orchestrator::start(Orchestrator::POOL);
+    let run_on_a_new_machine = |phase_budget: &str| {
+        let world = World::new();
+        let tables = orchestrator.pairing_table(&world) + &provider.config(&world, Api::Messages);
+        orchestrator.introduce(&world, &tables);
+        let repository = world.remote_url();
+        world.policy(&format!(
+            "repositories = [{repository:?}]\n[limits]\ndaily_budget_usd = 1.5"
+        ));
+        let mut daemon = Daemon::start(world);
+        let design = format!(
+            "[[phase]]\nname = 'a'\nmodel = 'main/big-model'\ntools = ['edit']\nlimits.budget_usd = {phase_budget}"
+        );
+        let run = orchestrator.start_run(&design, &repository, &[]);
+        let ended = orchestrator.until(&run, |run| !run.is_running());
+        daemon.drain();
+        ended
+    };
+
+    run_on_a_new_machine("1").assert_is("failed", "a:failed");
+    let second = run_on_a_new_machine("1");
+    second.assert_is("needs_input", "a:failed");
+    let why = "the daily budget of the pool `main`, $1.5";
+    assert!(second.reason().contains(why), "{second}");
+    let billed = provider.billed();
+    assert!(billed > usd("1.45") && billed <= usd("1.5"), "{billed}");
 }

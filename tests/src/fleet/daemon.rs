@@ -38,6 +38,12 @@ impl Daemon {
         self.process.kill();
     }
 
+    /// Asks the process to drain, and waits until it has.
+    pub fn drain(&mut self) {
+        self.process.signal(Signal::SIGTERM);
+        assert!(self.process.wait().success());
+    }
+
     /// Kills the process, and starts another.
     pub fn restart(&mut self) {
         self.kill();

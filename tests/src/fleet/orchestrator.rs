@@ -41,6 +41,10 @@ pub struct Orchestrator {
 impl Orchestrator {
     /// The content of the file `secret` beside `orchestrator.toml`.
     pub const SECRET: &str = "a-webhook-secret-for-tests";
+    /// The content of the file `pool.token` beside `orchestrator.toml`.
+    pub const POOL_TOKEN: &str = "a-token-of-a-pool-that-is-long-enough";
+    /// The settings of the pool `main`, which has that token and the label `linux`.
+    pub const POOL: &str = "[pools.main]\ntoken_file = 'pool.token'\nlabels = ['linux']\n";
 
     /// Starts one. `config` is all of `orchestrator.toml` but `[tls]`.
     pub fn start(config: &str) -> Self {
@@ -259,6 +263,13 @@ impl Orchestrator {
         Daemon::start(world)
     }
 
+    /// Gives `world` the token of [`Self::POOL`], and returns the `[pairing]` table with which it joins.
+    pub fn pairing_table(&self, world: &World) -> String {
+        world.write("pool.token", Self::POOL_TOKEN);
+        let url = self.url();
+        format!("[pairing]\nurl = {url:?}\ntoken_file = 'pool.token'\n")
+    }
+
     fn pair_at(&self, url: &str, world: &World, repository: &str, config: &str) {
         self.introduce(world, config);
         world.policy(&format!("repositories = [{repository:?}]\n"));
@@ -292,6 +303,7 @@ fn write_settings(folder: &Path, config: &str) {
         ("cert.pem", &identity.certificate),
         ("key.pem", &identity.key),
         ("secret", Orchestrator::SECRET),
+        ("pool.token", Orchestrator::POOL_TOKEN),
         ("orchestrator.toml", &config),
         ("task.md", "# Fix the sum\n\nIt subtracts.\n"),
     ] {

@@ -30,8 +30,12 @@ impl Puppet {
 
     /// Pairs a new device.
     pub fn pair(orchestrator: &Orchestrator) -> Self {
-        let enrolment = orchestrator.cli(&["enrol"]);
-        let request = orchestrator.api("POST /pairing/enrol", &enrolment);
+        Self::pair_with(orchestrator, &orchestrator.cli(&["enrol"]))
+    }
+
+    /// Pairs a new device with this pairing token.
+    pub fn pair_with(orchestrator: &Orchestrator, token: &str) -> Self {
+        let request = orchestrator.api("POST /pairing/enrol", token);
         let paired = ok(request.json(&json!({"client_id": "puppet"})));
         Self {
             orchestrator: orchestrator.http.clone(),

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, channel};
 use axum::Router;
 use axum::extract::Path;
 use axum::routing::get;
-use connect_tests::fleet::{Daemon, Fleet, Orchestrator, pair};
+use connect_tests::fleet::{Daemon, Fleet, Orchestrator};
 use connect_tests::provider::{Api, Provider};
 use connect_tests::server::{Authority, Server};
 use connect_tests::upstream::Upstream;
@@ -26,7 +26,7 @@ pub(super) struct Visit {
     pub(super) answer: oneshot::Sender<String>,
 }
 
-/// The programs and servers that all stories share.
+/// The programs and servers that all stories share. The daemon pairs by itself, as one of a pool.
 pub(super) struct Machines {
     pub(super) fleet: Fleet,
     pub(super) team: Team,
@@ -46,15 +46,16 @@ impl Machines {
         let site = Upstream::tls(router, &authority.issue(&["site.test", "unlisted.test"]));
         let provider = model::start();
 
-        let orchestrator = Orchestrator::start("");
-        let world = pair(World::new(), &orchestrator, orchestrator.url(), "");
+        let orchestrator = Orchestrator::start(Orchestrator::POOL);
+        let world = World::new();
         let git_server = Server::plain(git_server::router(world.root(), None));
         let repository = format!("http://{}/remote.git", git_server.address);
         world.write("ca.pem", authority.pem());
         world.write("key.token", TOKEN);
         world.config(&format!(
-            "ca_files = ['ca.pem', {:?}]\n[credentials.key]\nhost = 'site.test'\ntoken_file = 'key.token'\n{}",
+            "ca_files = ['ca.pem', {:?}]\n[credentials.key]\nhost = 'site.test'\ntoken_file = 'key.token'\n{}{}",
             orchestrator.path("ca.pem"),
+            orchestrator.pairing_table(&world),
             provider.config(&world, Api::Messages),
         ));
         world.policy(&format!(

@@ -8,7 +8,11 @@ use connect_tests::eventually;
 use connect_tests::fleet::Orchestrator;
 use connect_tests::fleet::http::{ok, send};
 use connect_tests::fleet::text;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use rust_decimal::Decimal;
+use rust_decimal::prelude::ToPrimitive;
 use serde_json::Value;
 
 const DEVELOPER: &str = "dana";
@@ -20,6 +24,7 @@ pub(super) struct Team {
     developer: String,
     outsider: String,
     reloads: Cell<usize>,
+    founded_on: Date,
 }
 
 impl Team {
@@ -37,6 +42,7 @@ impl Team {
             developer: String::from_utf8(developer).unwrap().trim().to_owned(),
             outsider: orchestrator.cli(&[&create[..], &["outsider"]].concat()),
             reloads: Cell::new(0),
+            founded_on: today(),
         }
     }
 
@@ -59,7 +65,7 @@ impl Team {
     }
 
     /// Checks a run that has ended: the outsider cannot see it, each order is an audit event, and
-    /// all that runs have cost is charged once.
+    /// all that runs have cost is charged once to an environment, and once to the pool.
     pub(super) fn check(&self, orchestrator: &Orchestrator, run: &str) {
         let as_outsider = orchestrator.api(&format!("GET /runs/{run}"), &self.outsider);
         assert_eq!(send(as_outsider).0, 404);
@@ -75,14 +81,25 @@ impl Team {
         let runs = orchestrator.json(&["run", "list", "--limit", "1000"]);
         let environments = orchestrator.json(&["environments"]);
         assert_eq!(total(&environments, "spent_usd"), total(&runs, "cost_usd"));
+
+        // The pool's total starts afresh at midnight.
+        if today() == self.founded_on {
+            let spent = orchestrator.metric("connect_pool_spent_today_usd{pool=\"main\"}");
+            assert_eq!(spent, total(&runs, "cost_usd").to_f64());
+        }
     }
 }
 
 fn reload(orchestrator: &Orchestrator, repository: &str, environment: &str) {
     orchestrator.reload(&format!(
         "[environments.odd]\n[environments.even]\n\
-         [teams.owners]\nrepositories = [{repository:?}]\nenvironment = {environment:?}\n"
+         [teams.owners]\nrepositories = [{repository:?}]\nenvironment = {environment:?}\n{}",
+        Orchestrator::POOL
     ));
+}
+
+fn today() -> Date {
+    Timestamp::now().to_zoned_datetime(TimeZone::UTC).date()
 }
 
 fn items(array: &Value) -> impl Iterator<Item = &Value> {

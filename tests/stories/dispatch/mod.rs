@@ -6,4 +6,5 @@ pub(crate) mod nginx;
 mod pairing;
 mod proxy;
 mod runs;
+mod unattended;
 mod uploads;

@@ -30,7 +30,7 @@ fn old_bookkeeping_goes_and_records_stay(database: Database) {
     for (name, time) in [("old", 1_i64), ("live", 1 << 50)] {
         let labels = if name == "old" { "[]" } else { "[\"agent\"]" };
         let inserts = format!(
-            "INSERT INTO enrolments VALUES ('{name}', 'admin', {time});
+            "INSERT INTO enrolments VALUES ('{name}', 'admin', {time}, 1, 0, NULL);
              INSERT INTO pairings VALUES ('{name}', '{name}', 'n', 'a', 'pending', NULL, 0, {time});
              INSERT INTO passes VALUES ('{name}', 'session', 't', {time});
              INSERT INTO spare_tokens VALUES ('{name}', '{device}', 0, {time});

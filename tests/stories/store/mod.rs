@@ -10,6 +10,7 @@ mod moving;
 mod notifications;
 mod operate;
 mod pgbouncer;
+mod pools;
 mod records;
 mod replicas;
 mod roles;

@@ -12,7 +12,7 @@ use fs_err as fs;
 
 use super::packages::Package;
 use super::recipe::Recipe;
-use crate::cli::interruption::interruption;
+use crate::cli::interruption::{interruption, unless};
 use crate::cli::output::{command_error, show_output};
 use crate::sandbox::{Engine, Extension, Network};
 
@@ -62,10 +62,7 @@ pub(super) async fn add(
         named.map_err(command_error)?;
         Ok(has_added)
     };
-    let added = tokio::select! {
-        added = adding => added,
-        () = interrupted => Err(anyhow::anyhow!("it was interrupted")),
-    };
+    let added = unless(interrupted, adding).await;
     let removed = extension.remove().await;
     let has_added = added?;
     removed.map_err(command_error)?;

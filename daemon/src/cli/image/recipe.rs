@@ -2,14 +2,18 @@
 
 use std::io;
 use std::path::Path;
+use std::pin::pin;
 
 use anyhow::{Context, bail};
 use connect_policy::ImageRef;
+use futures_util::TryFutureExt;
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use super::packages::Package;
 use super::stock::StockRecipe;
+use crate::cli::interruption::{interruption, unless};
 use crate::cli::output::command_error;
 use crate::sandbox::Engine;
 
@@ -43,14 +47,21 @@ impl Recipe<'_> {
         }
         let mut command = self.command(packages);
         command.env("SECURITY", if self.with_security { "yes" } else { "" });
+        // From here on a signal must not end the process, which would leave the archive behind.
+        let mut interrupted = pin!(interruption()?);
         let archive = NamedTempFile::new().context("cannot make a temporary file")?;
-        let status = command.stdout(archive.reopen()?).status().await;
-        let status = status.context("cannot run sh")?;
+        let recipe = command.stdout(archive.reopen()?).spawn();
+        let mut recipe = recipe.context("cannot run sh")?;
+        let ended = unless(&mut interrupted, recipe.wait().err_into()).await;
+        if ended.is_err() {
+            stop(&mut recipe).await;
+        }
+        let status = ended?;
         if !status.success() {
             bail!("the recipe failed ({status}); the lines above say why");
         }
-        let imported = engine.import_file(tag, archive.path()).await;
-        imported.map_err(command_error)
+        let import = engine.import_file(tag, archive.path());
+        unless(interrupted, import.map_err(command_error)).await
     }
 
     /// Downloads to `folder/debs` what an image of the release `suite` lacks of `packages`.
@@ -124,4 +135,14 @@ impl Recipe<'_> {
         shell.kill_on_drop(true);
         shell
     }
+}
+
+/// Asks the recipe to end, and waits for it. If it were killed, mmdebstrap would leave its files and mounts.
+async fn stop(recipe: &mut Child) {
+    let process = recipe.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+    // Either fails only if the recipe has ended already.
+    if let Some(process) = process {
+        let _ = kill_process(process, Signal::TERM);
+    }
+    let _ = recipe.wait().await;
 }

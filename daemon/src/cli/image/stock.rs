@@ -4,13 +4,14 @@
 
 use std::path::Path;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use connect_policy::ImageRef;
 use fs_err::File;
+use futures_util::TryFutureExt;
 use tempfile::NamedTempFile;
 
 use super::packages::Package;
-use crate::cli::interruption::interruption;
+use crate::cli::interruption::{interruption, unless};
 use crate::cli::output::{command_error, show_output};
 use crate::sandbox::{Engine, Extension, Network};
 
@@ -43,8 +44,8 @@ impl StockRecipe<'_> {
             exported.map_err(command_error)
         };
         self.in_container(Vec::new(), work).await?;
-        let imported = self.engine.import_file(tag, archive.path()).await;
-        imported.map_err(command_error)
+        let import = self.engine.import_file(tag, archive.path());
+        unless(interruption()?, import.map_err(command_error)).await
     }
 
     /// Downloads to `folder/debs` what an image lacks of the packages. `folder/status` is dpkg's list of what it has.
@@ -92,10 +93,7 @@ impl StockRecipe<'_> {
         let network = Network::Host { variables };
         let container = Extension::create(self.engine, &image, &script, network).await;
         let container = container.map_err(command_error)?;
-        let done = tokio::select! {
-            done = work(&container) => done,
-            () = interrupted => Err(anyhow!("it was interrupted")),
-        };
+        let done = unless(interrupted, work(&container)).await;
         let removed = container.remove().await;
         done?;
         removed.map_err(command_error)

@@ -1,4 +1,4 @@
-//! Reloads the settings on SIGHUP. A file with a mistake changes nothing.
+//! Reloads the settings on SIGHUP, or when a watched file changes. A file with a mistake changes nothing.
 
 use std::io::{self, Write};
 use std::net::IpAddr;
@@ -11,6 +11,7 @@ use tokio::signal::unix::Signal;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
+use super::watch::Watch;
 use crate::cli::check::sources::Sources;
 use crate::config::{LoadError, Reload};
 use crate::store::Store;
@@ -32,6 +33,8 @@ pub(super) struct Reloader {
     pub address: IpAddr,
     /// `--reload-report`.
     pub report_file: Option<PathBuf>,
+    /// `--watch`.
+    pub watches: bool,
 }
 
 impl Reloader {
@@ -43,7 +46,12 @@ impl Reloader {
                 let _ = sd_notify::notify(states);
             }
         };
-        while hangups.recv().await.is_some() {
+        let mut watch = Watch::new(self.sources.clone(), &self.store.config());
+        loop {
+            tokio::select! {
+                _ = hangups.recv() => {}
+                () = watch.changed(), if self.watches => {}
+            }
             let mut reloading = vec![NotifyState::Reloading];
             reloading.extend(NotifyState::monotonic_usec_now());
             tell_systemd(&reloading);

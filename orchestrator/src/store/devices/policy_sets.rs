@@ -28,9 +28,11 @@ impl Store {
             Member,
             "SELECT name, COALESCE(policies_sha256, profile) AS likeness,
                     CASE WHEN policies_sha256 IS NULL OR id IN (
-                        SELECT MIN(id) FROM devices WHERE state <> 'revoked' GROUP BY policies_sha256
+                        SELECT MIN(id) FROM devices
+                        WHERE state <> 'revoked' AND left_at IS NULL AND profile IS NOT NULL
+                        GROUP BY policies_sha256
                     ) THEN profile END AS profile
-             FROM devices WHERE state <> 'revoked' AND profile IS NOT NULL"
+             FROM devices WHERE state <> 'revoked' AND left_at IS NULL AND profile IS NOT NULL"
         );
         let mut alike: BTreeMap<String, Vec<_>> = BTreeMap::new();
         for member in select.fetch_all(&self.pool).await? {

@@ -18,49 +18,71 @@ pub(super) struct NewDevice<'a> {
     pub id: Id,
     pub name: &'a Name,
     pub address: IpAddr,
-    pub approved_by: &'a str,
-    /// The enrolment or the pairing, as the audit trail names it.
+    pub terms: Terms,
+}
+
+/// Who let a machine in, and as what.
+pub(super) struct Terms {
+    pub approved_by: String,
+    /// The enrolment, the pool or the pairing, as the audit trail names it.
     pub through: String,
+    pub pool: Option<String>,
+    /// The labels that it has whatever it says, as JSON.
+    pub labels: Option<String>,
 }
 
 impl NewDevice<'_> {
-    /// Returns the device as the author of an event.
-    pub(super) fn actor(&self) -> Actor {
-        Actor {
-            address: Some(self.address),
-            ..Actor::named(format!("device:{}", self.id))
-        }
-    }
-
     /// Adds the device, commits, and returns the device's token.
     pub(super) async fn commit(self, mut tx: Tx) -> Result<Paired> {
         let access_token = token::new_secret("device");
         let insert = sql!(
-            "INSERT INTO devices (id, name, state, token_sha256, approved_by, paired_at)
-             VALUES ($1, $2, 'active', $3, $4, $5)",
+            "INSERT INTO devices
+                 (id, name, state, token_sha256, approved_by, paired_at, paired_through, pool, labels)
+             VALUES ($1, $2, 'active', $3, $4, $5, $6, $7, $8)",
             self.id.as_str(),
             self.name.as_str(),
             token::sha256(&access_token),
-            self.approved_by,
-            now()
+            self.terms.approved_by.as_str(),
+            now(),
+            self.terms.through.as_str(),
+            self.terms.pool.as_deref(),
+            self.terms.labels.as_deref()
         );
         insert.execute(&mut *tx).await?;
         let event = AuditEvent {
-            by: &self.actor(),
+            by: &device_at(&self.id, self.address),
             action: "device.pair",
             subject: format!("device:{}", self.id),
             details: json!({
                 "name": self.name,
-                "approved_by": self.approved_by,
-                "through": self.through,
+                "approved_by": self.terms.approved_by,
+                "through": self.terms.through,
             }),
         };
         event.record(&mut tx).await?;
         tx.commit().await?;
-        Ok(Paired {
-            access_token,
-            token_type: "Bearer".to_owned(),
-            device: self.id,
-        })
+        Ok(paired(self.id, access_token))
     }
+}
+
+/// Makes the answer that tells a machine which device it is.
+pub(super) fn paired(device: Id, access_token: String) -> Paired {
+    Paired {
+        access_token,
+        token_type: "Bearer".to_owned(),
+        device,
+    }
+}
+
+/// Returns a device that calls from `address` as the author of an event.
+pub(super) fn device_at(id: &Id, address: IpAddr) -> Actor {
+    Actor {
+        address: Some(address),
+        ..Actor::named(format!("device:{id}"))
+    }
+}
+
+/// Names an enrolment or a pairing in the audit trail, by the start of its secret's hash.
+pub(super) fn subject(kind: &str, sha256: &str) -> String {
+    format!("{kind}:{sha256:.12}")
 }

@@ -66,6 +66,7 @@ const API: &[Row] = &[
     ("GET /api/v1/designs/{name}/{version}", Reads, &["", "team=payments"]),
     ("GET /api/v1/environments", Reads, PLAIN),
     ("GET /api/v1/devices", Reads, PLAIN),
+    ("GET /api/v1/devices/left", Neutral, PLAIN),
     ("POST /api/v1/sign-in-links", Changes, &[r#"{"run": "<run>"}"#]),
     ("POST /api/v1/designs", Changes, &[r#"{"team": "payments", "source": "name = '<design>'\n[[phase]]\nname = 'a'\ntools = ['shell']\nrun = 'true'"}"#]),
     ("POST /api/v1/runs", Changes, &[
