@@ -20,7 +20,31 @@ start() {
     docker) start_docker '"runtimes": {"crun": {"path": "/usr/bin/crun"}, "safe": {"path": "/usr/bin/runsc"}}' ;;
     docker-remap) start_docker '"userns-remap": "builder"' ;;
     docker-selinux) start_docker '"selinux-enabled": true' ;;
+    docker-pod) start_in_pod ;;
     esac
+}
+
+# Starts the engine of the Helm chart as Kubernetes does under cgroup v2: privileged, and with all cgroups in view.
+start_in_pod() {
+    mkdir -p /srv/pod/root/{tmp,etc,var} /srv/pod/{volume,socket} /usr/share/connectd
+    cp -a /bin /sbin /lib /lib64 /srv/pod/root
+    cp /etc/passwd /etc/group /srv/pod/root/etc
+    tar -C /usr/bin -c busybox | podman import - localhost/preloaded
+    podman save --quiet localhost/preloaded >/usr/share/connectd/images.tar
+    podman --runtime runc run --detach --init --name pod --privileged --cgroupns host --network none --pids-limit -1 \
+        --volume /usr:/usr:ro --volume /tmp:/tmp --volume "$here:$here" --volume /srv/pod/volume:/var/lib/connectd \
+        --volume /srv/pod/socket:/run/engine --env DOCKER_HOST=unix:///run/engine/docker.sock \
+        --rootfs /srv/pod/root "$here/start-engine"
+    # shellcheck disable=SC2016  # the inner shell expands it
+    timeout 600 sh -c 'until $0 test -e /run/ready; do sleep 5; done' 'podman --runtime runc exec pod' || podman logs pod
+    ln -sf /srv/pod/socket/docker.sock /run/docker.sock
+}
+
+# Succeeds if the engine has made its containers' cgroups below that of its own container, and nowhere else.
+stays_in_pod() {
+    local own
+    own=/sys/fs/cgroup$(podman inspect --format '{{.State.CgroupPath}}' pod)
+    [ "$(find /sys/fs/cgroup -type d -name docker)" = "$own/docker" ]
 }
 
 start_docker() {
@@ -32,7 +56,8 @@ start_docker() {
 # Leaves no socket, so that connectd can find only the next engine.
 stop() {
     dpkg --purge connectd connectd-rootless >/dev/null 2>&1
-    rm -rf /var/lib/connectd
+    podman rm --force --ignore pod >/dev/null
+    rm -rf /var/lib/connectd /srv/pod
     systemctl stop podman.socket podman.service docker.socket docker.service containerd.service
     rm -f /run/docker.sock /run/podman/podman.sock
     systemctl unmask --runtime docker.service docker.socket
@@ -48,7 +73,7 @@ start_own() {
         socket=/run/podman/podman.sock
         layers='engine: Podman 5|as root, cgroup v2|runtime crun'
         ;;
-    docker | docker-remap | docker-selinux)
+    docker | docker-remap | docker-selinux | docker-pod)
         socket=/run/docker.sock
         layers='engine: Docker 26|as root, cgroup v2|runtime runc'
         ;;
@@ -68,6 +93,7 @@ start_own() {
     case $host in
     *-selinux) layers="$layers|selinux: system_u:|private checkout" ;;
     *-rootless) layers="$layers|private checkout" ;;
+    *-pod) layers="$layers|private overlay" ;;
     *) layers="$layers|(enforce)|private overlay" ;;
     esac
 }
@@ -90,7 +116,7 @@ run_tests() {
 
     # The hosts beyond the main four differ from those only in how a container starts.
     local status=0 list=stories program names
-    if [[ $host = *-remap || $host = *-selinux ]]; then
+    if [[ $host = *-remap || $host = *-selinux || $host = *-pod ]]; then
         list=$work/stories
         printf 'stories hosts::found::%s\n' everything_works the_doctor >"$list"
     elif [ -n "$seeds" ]; then
@@ -105,6 +131,7 @@ run_tests() {
         done
         "debug/deps/$program" --include-ignored --test-threads=2 "${names[@]}" || status=1
     done
+    if [ "$host" = docker-pod ]; then stays_in_pod || status=1; fi
     if [ "$host" = docker ]; then
         doctor_under crun || status=1
         { doctor_under safe || true; } | grep 'the runtime safe is gVisor' || status=1

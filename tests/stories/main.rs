@@ -6,6 +6,7 @@
 
 mod agent;
 mod browser;
+mod chart;
 mod combinations;
 mod devcontainer;
 mod dispatch;
