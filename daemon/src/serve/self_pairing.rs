@@ -5,19 +5,22 @@ use std::time::Duration;
 use anyhow::anyhow;
 use connect_client::Client;
 use connect_protocol::pairing::{Stopped, TokenApplicant};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::claim_key;
 use super::device::Device;
 use super::error::brief;
 use super::pairing::Pairing;
+use super::retry::retry;
 use super::service::Service;
 use crate::config::SelfPairing;
 use crate::journal::Journal;
 use crate::store::blocking;
 
-/// How long a stop waits for the orchestrator to hear of it.
-const TIME_TO_SAY_STOPPED: Duration = Duration::from_secs(5);
+/// How long a stop waits for the orchestrator to hear of it. An upgrade may restart both at once.
+const TIME_TO_SAY_STOPPED: Duration = Duration::from_secs(30);
+/// How long it waits after a second signal.
+const TIME_ONCE_CANCELLED: Duration = Duration::from_secs(2);
 
 /// Shows the pairing token, and saves the pairing that it brings.
 ///
@@ -55,10 +58,18 @@ pub(super) async fn say_stopped(device: &Device) {
     let stopped = Stopped {
         key: claim_key::load(device.state_dir()).await,
     };
-    let why = match timeout(TIME_TO_SAY_STOPPED, device.client.say_stopped(&stopped)).await {
-        Ok(Ok(())) => return,
-        Ok(Err(error)) => brief(&error),
-        Err(_) => "it did not answer".to_owned(),
+    let what = "cannot say that this device has stopped";
+    let call = retry(what, || device.client.say_stopped(&stopped));
+    let out_of_patience = async {
+        device.service.cancel.cancelled().await;
+        sleep(TIME_ONCE_CANCELLED).await;
+    };
+    let why = tokio::select! {
+        answer = call => match answer {
+            Ok(()) => return,
+            Err(error) => brief(&error),
+        },
+        _ = timeout(TIME_TO_SAY_STOPPED, out_of_patience) => "it did not answer".to_owned(),
     };
     tracing::warn!("the orchestrator was not told of this stop: {why}");
 }

@@ -78,10 +78,14 @@ fn device_row(device: &Device) -> [String; 8] {
         None => Vec::new(),
     };
     let online = if device.online { "yes" } else { "no" };
+    let state = match device.left_at {
+        Some(_) if device.state == DeviceState::Active => "left".to_owned(),
+        _ => device.state.to_string(),
+    };
     row![
         device.id,
         device.name,
-        device.state,
+        state,
         online,
         format!("{}/{slots}", device.running),
         version,

@@ -9,8 +9,7 @@ set -euo pipefail
 make_namespaces >/dev/null
 open_gate
 began=$SECONDS
-deploy
-kubectl -n "$namespace" rollout status deploy/connectd-orchestrator --timeout 5m >/dev/null
+deploy --wait
 await "the orchestrator" save_design
 run=$(start_runs 1)
 await "the first run" has_shipped "$run"

@@ -18,7 +18,5 @@ check_shipped_once "$(start_runs 1)"
 # shellcheck disable=SC2016  # these are Grafana's variables
 jq -r '.panels[].targets[].expr' "$monitoring/dashboard.json" | sed 's/$namespace/.*/g; s/$__rate_interval/1m/g' |
     while read -r expression; do
-        # No phase here is refused anything, so that one has no series.
-        [[ $expression = *denials* ]] && expression+=" or vector(0)"
         await "$expression" has_series "$expression"
     done

@@ -7,6 +7,7 @@ use connect_tests::fleet::http::{Http, send};
 use connect_tests::fleet::{Daemon, HOLD, Orchestrator, step, text};
 use connect_tests::server::Authority;
 use connect_tests::{World, succeed, wait_until};
+use nix::sys::signal::Signal;
 
 /// Returns a machine that has the token of the orchestrator's pool.
 fn machine(orchestrator: &Orchestrator) -> World {
@@ -38,7 +39,7 @@ fn a_daemon_joins_its_pool_leaves_it_after_a_drain_and_returns_as_the_same_devic
     let run = start_run(&orchestrator, &daemon, HOLD);
     daemon.holding(&format!("{run}-1"));
     let device = daemon.id();
-    daemon.process.signal(nix::sys::signal::Signal::SIGTERM);
+    daemon.process.signal(Signal::SIGTERM);
     daemon.release(&format!("{run}-1"));
     assert!(daemon.process.wait().success());
     orchestrator.expect(&run, "shipped", "a:completed");
@@ -53,6 +54,15 @@ fn a_daemon_joins_its_pool_leaves_it_after_a_drain_and_returns_as_the_same_devic
     orchestrator.expect(&run, "shipped", "a:completed");
     assert_eq!(daemon.id(), device);
     assert_eq!(device_count(&orchestrator), 1);
+
+    // An upgrade stops both at once.
+    daemon.idle();
+    orchestrator.kill();
+    daemon.process.signal(Signal::SIGTERM);
+    wait_until("a try", || daemon.log().contains("cannot say that"));
+    orchestrator.revive();
+    assert!(daemon.process.wait().success());
+    assert_eq!(device_count(&orchestrator), 0);
     assert!(!daemon.log().contains(Orchestrator::POOL_TOKEN));
 }
 
