@@ -58,7 +58,13 @@ has_shipped_runs() {
     [ "$(grep -c shipped <<<"$statuses")" -ge "$1" ]
 }
 
-has_shipped() { [ "$(orchestrator run show "$1" --json </dev/null | jq -r .status)" = shipped ]; }
+# has_shipped RUN: succeeds if the run has shipped, and otherwise says how it stands.
+has_shipped() {
+    local shown
+    shown=$(orchestrator run show "$1" --json </dev/null | jq -c '{status, reason}')
+    echo "$shown"
+    [ "$(jq -r .status <<<"$shown")" = shipped ]
+}
 
 # check_shipped_once RUN...: waits for each run, and checks that its work was done once and pushed once.
 check_shipped_once() {

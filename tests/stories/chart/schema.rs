@@ -13,6 +13,7 @@ use super::support::{Rendered, one_pool_with, project_json};
 fn a_wrong_value_is_refused_and_named() {
     let hpa_from_nothing = json!({"enabled": true, "minReplicas": 0});
     let elsewhere = json!({"enabled": false, "url": "https://connect.example.com"});
+    let with_password = json!("postgres://connect:password@db/connect");
     for (path, value, named) in [
         ("workers", json!({}), "workers"),
         ("pools.Main", json!({}), "Main"),
@@ -31,6 +32,7 @@ fn a_wrong_value_is_refused_and_named() {
         ("orchestrator.replicas", json!(2), "storage"),
         ("orchestrator.storage.enabled", json!(false), "database"),
         ("orchestrator.ingress.enabled", json!(true), "host"),
+        ("orchestrator.settings.database.url", with_password, "url"),
         ("orchestrator.settings.lease", json!(60), "lease"),
     ] {
         let Err(error) = Rendered::with(&one_pool_with(&json!({path: value}))) else {

@@ -1,11 +1,16 @@
 //! `connectd image build --include` adds packages to an image, and keeps all else as it was.
 
+use std::fs;
+use std::net::TcpListener;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Output};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use connect_tests::images::{Image, id_of};
 use connect_tests::upstream::{Upstream, packages};
-use connect_tests::{World, assert_has, succeed};
+use connect_tests::{Running, World, assert_has, succeed};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 
 use super::apt_mirror::{self, GREETING};
 
@@ -155,6 +160,28 @@ fn what_cannot_be_done_is_refused_with_the_reason() {
         assert_says(&output, false, why);
     }
     assert_eq!(id_of(&foreign.0), id);
+}
+
+#[test]
+fn ctrl_c_leaves_no_file_and_no_image() {
+    let world = World::new();
+    let temporary = world.path("tmp");
+    fs::create_dir(&temporary).unwrap();
+    let silent_mirror = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mirror = format!("http://{}/debian", silent_mirror.local_addr().unwrap());
+    let image = new_name();
+    let mut command = world.connectd();
+    command.args(["image", "build", "--tag", &image.0, "--mirror", &mirror]);
+    let mut build = Running::start(command.env("TMPDIR", &temporary).process_group(0));
+
+    let _connection = silent_mirror.accept().unwrap();
+    let files = || fs::read_dir(&temporary).unwrap().count();
+    assert_ne!(files(), 0);
+    let group = Pid::from_raw(build.0.id().cast_signed());
+    killpg(group, Signal::SIGINT).unwrap();
+    assert_eq!(build.wait().code(), Some(1));
+    assert_eq!(files(), 0);
+    assert_eq!(id_of(&image.0), None);
 }
 
 #[test]

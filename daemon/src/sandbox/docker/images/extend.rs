@@ -12,9 +12,10 @@ use bollard::query_parameters::{
 use bytes::Bytes;
 use connect_policy::ImageRef;
 use futures_util::{Stream, TryStreamExt};
-use tokio_util::io::{ReaderStream, StreamReader};
+use tokio_util::io::ReaderStream;
 
 use super::find::{IMPORT_TIME, Image};
+use super::import::write_to_file;
 use crate::sandbox::docker::engine::{Engine, as_io_error, failed, is_missing};
 use crate::sandbox::docker::profile::{Product, Profile};
 use crate::sandbox::docker::{podman, ulimits};
@@ -225,16 +226,11 @@ async fn save(
     chunks: impl Stream<Item = Result<Bytes, ApiError>>,
     file: &Path,
 ) -> Result<(), Error> {
-    let mut archive = StreamReader::new(Box::pin(chunks.map_err(as_io_error)));
-    let copying = async {
-        let mut file = fs_err::tokio::File::create(file).await?;
-        tokio::io::copy(&mut archive, &mut file).await
-    };
-    copying.await.map_err(|error| Error::Engine {
+    let written = write_to_file(chunks.map_err(as_io_error), file).await;
+    written.map_err(|error| Error::Engine {
         action: "copy out of the container",
         said: error.to_string(),
-    })?;
-    Ok(())
+    })
 }
 
 fn first_file(archive: &[u8]) -> io::Result<Option<Vec<u8>>> {

@@ -13,8 +13,7 @@ use fs_err::tokio::File;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use tempfile::NamedTempFile;
-use tokio::io::AsyncWriteExt;
-use tokio_util::io::ReaderStream;
+use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::find::IMPORT_TIME;
 use crate::sandbox::docker::engine::{Engine, failed};
@@ -42,8 +41,9 @@ impl Engine {
         spool: &Path,
     ) -> Result<(), Error> {
         if Product::of(&self.about) == Product::Podman {
-            let file = write_to_new_file(archive, spool).await;
-            let file = file.map_err(Error::ImageUnsaved)?;
+            let file = NamedTempFile::new_in(spool).map_err(Error::ImageUnsaved)?;
+            let written = write_to_file(archive, file.path()).await;
+            written.map_err(Error::ImageUnsaved)?;
             return self.import_file(image, file.path()).await;
         }
         self.import_from(image, "-", Some(archive.boxed())).await
@@ -68,16 +68,13 @@ impl Engine {
     }
 }
 
-async fn write_to_new_file(
+/// Writes an archive to a file as it comes.
+pub(super) async fn write_to_file(
     chunks: impl Stream<Item = io::Result<Bytes>>,
-    folder: &Path,
-) -> io::Result<NamedTempFile> {
-    let named = NamedTempFile::new_in(folder)?;
-    let mut file = File::create(named.path()).await?;
-    let mut chunks = std::pin::pin!(chunks);
-    while let Some(chunk) = chunks.try_next().await? {
-        file.write_all(&chunk).await?;
-    }
-    file.flush().await?;
-    Ok(named)
+    path: &Path,
+) -> io::Result<()> {
+    let mut archive = StreamReader::new(Box::pin(chunks));
+    let mut file = File::create(path).await?;
+    tokio::io::copy_buf(&mut archive, &mut file).await?;
+    Ok(())
 }
