@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")"
 
 stories=("$@")
-[ $# -gt 0 ] || stories=(policy churn autoscaling monitoring replicas)
+[ $# -gt 0 ] || stories=(policy going-back churn autoscaling monitoring replicas)
 [ "${stories[0]}" = install ] || stories=(install "${stories[@]}")
 
 for story in "${stories[@]}"; do

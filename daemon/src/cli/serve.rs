@@ -24,6 +24,9 @@ pub(super) struct Arguments {
     /// Also reload the policy whenever its files change
     #[arg(long, env = "CONNECTD_WATCH")]
     watch: bool,
+    /// Exit at the start if a key or token of the settings cannot be read, instead of failing the attempts that need it
+    #[arg(long)]
+    require_secrets: bool,
     /// How to write the daemon's own log
     #[arg(
         long,
@@ -36,7 +39,10 @@ pub(super) struct Arguments {
 }
 
 /// Takes work from the orchestrator until a signal stops the service.
-pub(super) async fn run(config: Config, arguments: Arguments) -> anyhow::Result<ExitCode> {
+pub(super) async fn run(mut config: Config, arguments: Arguments) -> anyhow::Result<ExitCode> {
+    if arguments.require_secrets {
+        config.read_every_secret()?;
+    }
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;

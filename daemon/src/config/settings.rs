@@ -20,7 +20,7 @@ use super::pairing::SelfPairing;
 use super::providers::Provider;
 use super::proxy::Proxy;
 use super::section::Section;
-use crate::secrets::SecretSource;
+use crate::secrets::{SecretError, SecretSource};
 
 /// This machine's settings.
 #[derive(Debug, Clone, Deserialize)]
@@ -126,6 +126,15 @@ impl Config {
             }
         }
         Ok(sources)
+    }
+
+    /// Fails unless every secret that a table names can be read now.
+    pub(crate) fn read_every_secret(&mut self) -> Result<(), SecretError> {
+        // A mistake in a table was reported when the file was loaded.
+        for source in self.secret_sources().unwrap_or_default() {
+            source.read()?;
+        }
+        Ok(())
     }
 
     /// Returns every table. A new kind of table must be added here.

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use connect_tests::fleet::http::{Http, send};
 use connect_tests::fleet::{Daemon, HOLD, Orchestrator, step, text};
 use connect_tests::server::Authority;
-use connect_tests::{World, succeed, wait_until};
+use connect_tests::{World, assert_has, succeed, wait_until};
 use nix::sys::signal::Signal;
 
 /// Returns a machine that has the token of the orchestrator's pool.
@@ -131,4 +131,17 @@ fn a_watching_orchestrator_serves_a_renewed_certificate() {
     fs::write(orchestrator.path("cert.pem"), &renewed.certificate).unwrap();
     fs::write(orchestrator.path("key.pem"), &renewed.key).unwrap();
     wait_until("the new certificate", is_trusted);
+}
+
+#[test]
+fn a_daemon_that_requires_its_secrets_does_not_start_without_one() {
+    let world = World::new();
+    world.config("[credentials.git]\nhost = 'git.example.com'\ntoken_file = 'git.tokn'");
+    let served = world
+        .connectd()
+        .args(["serve", "--require-secrets"])
+        .output()
+        .unwrap();
+    assert!(!served.status.success());
+    assert_has(&String::from_utf8_lossy(&served.stderr), "git.tokn");
 }

@@ -2,9 +2,12 @@
 The pools, as JSON: {"all": [POOL, ...]}.
 
 Each has its values over `poolDefaults`, its `name`, the `objectName` of its objects, and the name of its
-`tokenSecretName`. What the schema cannot see until the two are merged is refused here.
+`tokenSecretName`. Values that do not go together are refused here, because a schema cannot say why.
 */}}
 {{- define "connectd.pools" -}}
+{{- with include "connectd.orchestrator.mistake" .Values.orchestrator }}
+  {{- fail (printf "orchestrator: %s" .) }}
+{{- end }}
 {{- $all := list }}
 {{- range $name, $own := .Values.pools }}
   {{- $pool := mergeOverwrite (deepCopy $.Values.poolDefaults) (deepCopy $own) }}
@@ -51,4 +54,18 @@ Each has its values over `poolDefaults`, its `name`, the `objectName` of its obj
 {{/* The names of the policies among a pool's `policyFiles`. */}}
 {{- define "connectd.policyFileNames" -}}
 {{- range $name, $_ := .policyFiles }}{{ if hasSuffix ".toml" $name }}{{ $name }} {{ end }}{{ end }}
+{{- end }}
+
+{{/* The first pair of the orchestrator's values that do not go together, if there is one. */}}
+{{- define "connectd.orchestrator.mistake" -}}
+{{- $isShared := and (dig "database" "url" "" .settings) .settings.s3 }}
+{{- if and (not .enabled) (not .url) -}}
+  without `enabled`, give the `url` of the one that the workers are to use
+{{- else if and (gt (int .replicas) 1) .storage.enabled -}}
+  `replicas` cannot share a volume; use PostgreSQL and S3, and turn `storage.enabled` off
+{{- else if and (not .storage.enabled) (not $isShared) -}}
+  without `storage`, its data needs `settings.database.url` and `settings.s3`
+{{- else if and .migrate (not (and .storage.enabled $isShared)) -}}
+  `migrate` moves the data in `storage` to `settings.database.url` and `settings.s3`, and needs all three
+{{- end }}
 {{- end }}

@@ -1,19 +1,27 @@
 {{- /*
-The tokens and the certificate that the values do not name. Each is made once, and an upgrade keeps it.
-They are in one file, because a random value must be the same in both namespaces.
+The tokens and the certificate that the values do not name. Each is made once.
+
+They are hooks, which are no part of a revision. So a rollback cannot bring back a token that was replaced, and they
+outlast an uninstall, as the volumes do. They are in one file, because a random value must be the same in both namespaces.
 */}}
 
-{{- /* Writes a Secret into each of some namespaces. Takes the chart's context, those, its name and its data. */}}
+{{- /* Writes a Secret into each namespace that lacks it. Takes the chart's context, the namespaces, its name and its data. */}}
 {{- define "connectd.secret" }}
+{{- $name := index . 2 }}
+{{- $data := index . 3 }}
 {{- range $namespace := uniq (index . 1) }}
+{{- if not (deepEqual (lookup "v1" "Secret" $namespace $name).data $data) }}
 ---
 apiVersion: v1
 kind: Secret
 metadata:
-  name: {{ index $ 2 }}
+  name: {{ $name }}
   namespace: {{ quote $namespace }}
   labels: {{- include "connectd.labels" (index $ 0) | nindent 4 }}
-data: {{- toYaml (index $ 3) | nindent 2 }}
+  annotations:
+    helm.sh/hook: pre-install,pre-upgrade
+data: {{- toYaml $data | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -97,7 +97,7 @@ spec:
         - name: connectd
           image: {{ include "connectd.image" (list $ "connectd") | quote }}
           imagePullPolicy: {{ $.Values.images.pullPolicy }}
-          args: [serve, --watch]
+          args: [serve, --watch, --require-secrets]
           env:
             - {name: DOCKER_HOST, value: "unix:///run/engine/docker.sock"}
             - {name: CONNECTD_LOG_FORMAT, value: json}

@@ -21,6 +21,9 @@ use crate::store::handle::Store;
 use crate::store::sql::{Tx, sql, sql_rows};
 use crate::token;
 
+const NOT_GOOD: &str = "the pairing token is unknown, used or expired; \
+    get a new one with `connect-orchestrator enrol`, or compare it with that of its pool";
+
 /// A pairing token that is good.
 struct Admission {
     terms: Terms,
@@ -153,17 +156,23 @@ impl Store {
 }
 
 impl Admission {
-    /// Counts one use of an enrolment. The last one ends it.
+    /// Counts one use of an enrolment. The last one ends it, unless its devices need it to return to their pool.
     async fn spend(&self, tx: &mut Tx, by: &Actor) -> Result<()> {
         let Some(sha256) = &self.enrolment else {
             return Ok(());
         };
-        for statement in [
-            "UPDATE enrolments SET uses_left = uses_left - 1 WHERE token_sha256 = $1",
-            "DELETE FROM enrolments WHERE token_sha256 = $1 AND uses_left = 0",
-        ] {
-            sql!(statement, sha256.as_str()).execute(&mut **tx).await?;
+        let count = sql!(
+            "UPDATE enrolments SET uses_left = uses_left - 1 WHERE token_sha256 = $1 AND uses_left > 0",
+            sha256.as_str()
+        );
+        if count.execute(&mut **tx).await?.rows_affected() == 0 {
+            return Err(Error::Unauthenticated(NOT_GOOD));
         }
+        let end = sql!(
+            "DELETE FROM enrolments WHERE token_sha256 = $1 AND uses_left = 0 AND ephemeral = 0",
+            sha256.as_str()
+        );
+        end.execute(&mut **tx).await?;
         let event = AuditEvent {
             by,
             action: "enrolment.use",
@@ -185,10 +194,7 @@ async fn lock_enrolment(tx: &mut Tx, secret: &str) -> Result<Admission> {
         now()
     );
     let Some(row) = lock.fetch_optional(&mut **tx).await? else {
-        return Err(Error::Unauthenticated(
-            "the pairing token is unknown, used or expired; \
-             get a new one with `connect-orchestrator enrol`, or compare it with that of its pool",
-        ));
+        return Err(Error::Unauthenticated(NOT_GOOD));
     };
     let through = subject("enrolment", &sha256);
     let terms = Terms {

@@ -44,14 +44,14 @@ fn one_that_stops_leaves_at_once_and_hands_back_what_it_never_heard_of(database:
 }
 
 #[test]
-fn a_silent_one_leaves_and_comes_back_only_with_a_result_that_it_owes() {
+fn a_silent_one_leaves_and_comes_back_with_a_result_that_it_owes_or_the_pairing_token() {
     let orchestrator = Orchestrator::start("lease = '1s'\ndevice_wait = '1h'");
     let token = orchestrator.cli(&["enrol", "--uses", "2", "--ephemeral"]);
     let [idle, busy] = [(); 2].map(|()| Puppet::pair_with(&orchestrator, &token));
     let lasting = Puppet::pair(&orchestrator);
     let run = start(&orchestrator, "a");
     let job = busy.claim();
-    // Its token is spent, so it could not come back after a restart.
+    // Its token expires, so it could not always come back after a restart.
     stop(&idle, "last");
     assert!(is_let_in(&idle));
 
@@ -63,4 +63,8 @@ fn a_silent_one_leaves_and_comes_back_only_with_a_result_that_it_owes() {
     let shipped = orchestrator.until(&run, |run| !run.is_running());
     assert_eq!(shipped.status.to_string(), "shipped");
     assert_eq!(listed(&orchestrator, &["--left"]), [idle.id.as_str()]);
+
+    // The token has no use left for another machine, and this one needs none.
+    assert_eq!(rejoin(&orchestrator, &token, &lasting).0, 401);
+    assert_eq!(rejoin(&orchestrator, &token, &idle).1["device"], idle.id);
 }
