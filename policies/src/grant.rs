@@ -1,7 +1,7 @@
 //! The grant of an admitted phase, and the grants of the attempt's other containers.
 //!
-//! An attempt can have containers for set-up, prerequisites and services beside the phase's own. Memory and
-//! processes are divided among those that run at once, so that naming services never takes an attempt
+//! An attempt can have containers for set-up, prerequisites, services and MCP servers beside the phase's own.
+//! Memory and processes are divided among those that run at once, so that naming services never takes an attempt
 //! above the policy's limits.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +15,7 @@ use crate::egress::Rules;
 use crate::git_rules::GitRules;
 use crate::image::ImageRef;
 use crate::limits::{Limits, MIN_MEMORY, MIN_PROCESSES};
+use crate::mcp::{McpGrant, StdioServer};
 use crate::model::Feature;
 use crate::names::{ArtefactPath, EnvName, Name, PhaseName};
 use crate::paths::PathPattern;
@@ -28,7 +29,7 @@ use crate::stop_point::StopPoint;
 use crate::tool::Tool;
 use crate::work::Work;
 
-/// The services together get one part in this many of the processes, and by default of the memory.
+/// The services and MCP servers together get one part in this many of the processes, and by default of the memory.
 const SERVICES_DIVISOR: u32 = 4;
 
 /// A phase that a policy has admitted. Only `Policy::admit` makes one.
@@ -47,6 +48,7 @@ pub struct Grant {
     /// The programs that may run. `None` leaves programs unrestricted.
     pub commands: Option<Vec<Command>>,
     pub egress: Rules,
+    pub mcp: Vec<McpGrant>,
     pub provider_features: Vec<Feature>,
     pub env: BTreeMap<EnvName, String>,
     /// Those of `env` whose values are filled in from the image's variables.
@@ -78,6 +80,8 @@ pub struct Grant {
     pub merge_base: bool,
     /// Files to put in the home folder: the path there, and the file on this machine.
     pub home_files: BTreeMap<ArtefactPath, PathBuf>,
+    /// The folder on this machine that has the policy's skills.
+    pub skills: Option<PathBuf>,
     pub git: GitRules,
     pub limits: Limits,
 }
@@ -93,10 +97,10 @@ impl Grant {
         self.check.as_ref().map_or(&[], |check| &check.tests)
     }
 
-    /// Returns the grant for the phase's own container, with the limits that its services leave.
+    /// Returns the grant for the phase's own container, with the limits that its services and MCP servers leave.
     pub fn beside_services(&self) -> Self {
         let mut grant = self.clone();
-        for service in &self.services {
+        for service in self.other_containers() {
             let taken = self.service_limits(service);
             grant.limits.memory = Size(grant.limits.memory.0.saturating_sub(taken.memory.0));
             grant.limits.processes -= taken.processes;
@@ -116,6 +120,26 @@ impl Grant {
             limits: self.service_limits(service),
             ..self.for_design_commands()
         }
+    }
+
+    /// Returns the grant for the container of `server`, which must be one of this grant's.
+    ///
+    /// The policy's authors chose its program, so no list of `commands` applies.
+    pub fn for_mcp_server(&self, server: &StdioServer) -> Self {
+        Self {
+            egress: server.egress.clone(),
+            commands: None,
+            services: Vec::new(),
+            service_names: Vec::new(),
+            ..self.for_service(&server.container)
+        }
+    }
+
+    /// Lists the containers that run beside the phase's own: those of its services, and then of its MCP servers.
+    pub fn other_containers(&self) -> impl Iterator<Item = &Service> {
+        let servers = self.mcp.iter().filter_map(|grant| grant.server.stdio());
+        let servers = servers.map(|server| &server.container);
+        self.services.iter().chain(servers)
     }
 
     /// Tells whether this grant is for a service's container.
@@ -153,7 +177,7 @@ impl Grant {
 
     /// Checks that each service, and the phase beside them, gets enough memory and processes to run.
     pub(crate) fn check_shares(&self) -> Result<(), Refusal> {
-        for service in &self.services {
+        for service in self.other_containers() {
             check_share(&self.service_limits(service))?;
         }
         check_share(&self.beside_services().limits)
@@ -166,12 +190,14 @@ impl Grant {
         Self {
             tools: BTreeSet::from([Tool::Shell]),
             commands: self.policy_commands.clone(),
+            mcp: Vec::new(),
             ..self.clone()
         }
     }
 
     fn service_limits(&self, service: &Service) -> Limits {
-        let count = u32::try_from(self.services.len()).expect("a phase has only a few services");
+        let count = self.other_containers().count();
+        let count = u32::try_from(count).expect("a phase has only a few services");
         let divisor = SERVICES_DIVISOR * count;
         let default_memory = Size(self.limits.memory.0 / u64::from(divisor));
         Limits {

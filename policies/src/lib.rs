@@ -23,6 +23,7 @@ mod grant;
 mod image;
 mod lazy_glob;
 mod limits;
+mod mcp;
 mod model;
 mod names;
 mod paths;
@@ -54,6 +55,10 @@ pub use git_rules::{GitRules, RunBranch};
 pub use grant::Grant;
 pub use image::{DEFAULT_IMAGE, ImagePattern, ImageRef, ROOT_SETUP_IMAGE};
 pub use limits::{LimitRequest, Limits};
+pub use mcp::{
+    HttpServer, McpGrant, McpRequest, McpServer, ServerName, StdioServer, ToolPattern, ToolsHash,
+    Transport,
+};
 pub use model::{Feature, ModelPattern, ModelRef};
 pub use names::{ArtefactPath, BranchName, BranchPrefix, EnvName, Id, Name, PhaseName};
 pub use paths::{PathPattern, PathSet};

@@ -19,6 +19,7 @@ use crate::effort::Effort;
 use crate::flow::{Approval, OnFailure, Trigger, Triggers};
 use crate::image::ImageRef;
 use crate::limits::LimitRequest;
+use crate::mcp::McpRequest;
 use crate::model::ModelRef;
 use crate::names::{ArtefactPath, EnvName, Name, PhaseName};
 use crate::paths::PathPattern;
@@ -73,6 +74,9 @@ pub struct Phase {
     /// The policy's egress rules and registries, by name.
     #[serde(default)]
     pub egress: Vec<String>,
+    /// The policy's MCP servers, each as `SERVER` or as `SERVER/TOOL`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mcp: Vec<McpRequest>,
     #[serde(default)]
     pub env: BTreeMap<EnvName, String>,
     /// The only paths that the phase may change.
@@ -267,6 +271,7 @@ impl Phase {
             ("tools", !self.tools.is_empty()),
             ("commands", self.commands.is_some()),
             ("egress", !self.egress.is_empty()),
+            ("mcp", !self.mcp.is_empty()),
             ("env", !self.env.is_empty()),
             ("scope", self.scope.is_some()),
             ("requires", !self.requires.is_empty()),
@@ -289,7 +294,7 @@ impl Phase {
     }
 
     fn check_list_lengths(&self) -> Result<(), &'static str> {
-        let mut lengths = vec![self.requires.len(), self.stop_points.len()];
+        let mut lengths = vec![self.requires.len(), self.stop_points.len(), self.mcp.len()];
         if let Some(context) = &self.context {
             lengths.extend([
                 context.task.len(),
@@ -302,7 +307,7 @@ impl Phase {
         }
         require(
             lengths.into_iter().all(|length| length <= MAX_ENTRIES),
-            "a list in `requires`, `stop_points` or `context` has more than 100 entries",
+            "a list in `requires`, `stop_points`, `mcp` or `context` has more than 100 entries",
         )
     }
 
@@ -370,6 +375,10 @@ impl Phase {
         require(
             self.effort.is_none(),
             "`effort` goes with `model`, not with `run`",
+        )?;
+        require(
+            self.mcp.is_empty(),
+            "`mcp` goes with `model`, not with `run`",
         )?;
         require(
             self.tools.contains(&Tool::Shell),

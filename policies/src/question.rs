@@ -13,6 +13,7 @@ use crate::command::Command;
 use crate::document;
 use crate::egress::Target;
 use crate::image::ImageRef;
+use crate::mcp::McpRequest;
 use crate::model::ModelRef;
 use crate::repository::RepoUrl;
 use crate::tool::Tool;
@@ -44,6 +45,8 @@ pub enum Question {
     Image(ImageRef),
     Model(ModelRef),
     Repository(RepoUrl),
+    /// An MCP server, or some of its tools.
+    Mcp(McpRequest),
     /// A set-up command that runs as root.
     AsRoot,
 }
@@ -58,6 +61,8 @@ impl FromStr for Question {
         let (kind, subject) = text.trim().split_once(' ').unwrap_or_default();
         let subject = subject.trim();
         match kind.to_ascii_lowercase().as_str() {
+            "mcp" => subject.parse().map(Self::Mcp),
+            "tool" if subject.starts_with("mcp__") => subject.parse().map(Self::Mcp),
             "tool" => parse_tool(subject).map(Self::Tool),
             "program" | "command" => subject.parse().map(Self::Program),
             "image" => subject.parse().map(Self::Image),
@@ -69,7 +74,7 @@ impl FromStr for Question {
                 text,
                 "a question",
                 "write [METHOD] https://HOST/PATH or tcp://HOST:PORT, as_root, or one of tool, program, image, \
-                 model and repository followed by its name",
+                 model, mcp and repository followed by its name",
             )),
         }
     }
@@ -90,6 +95,7 @@ impl fmt::Display for Question {
             Self::Image(image) => write!(f, "image {image}"),
             Self::Model(model) => write!(f, "model {model}"),
             Self::Repository(repository) => write!(f, "repository {repository}"),
+            Self::Mcp(request) => write!(f, "mcp {request}"),
             Self::AsRoot => f.write_str("as_root"),
         }
     }
@@ -97,5 +103,5 @@ impl fmt::Display for Question {
 
 as_text!(
     Question,
-    "[METHOD] URL, as_root, or tool, program, image, model or repository followed by its name"
+    "[METHOD] URL, as_root, or tool, program, image, model, mcp or repository followed by its name"
 );

@@ -15,7 +15,8 @@ pub(crate) fn paths_overlap<S: AsRef<[u8]>>(a: &[S], b: &[S], star: u8) -> bool 
     overlap(a, b, is_double_star, segments_agree)
 }
 
-fn segments_overlap(a: &[u8], b: &[u8], star: u8) -> bool {
+/// Tells whether some text matches both `a` and `b`, in which the byte `star` stands for any run of bytes.
+pub(crate) fn segments_overlap(a: &[u8], b: &[u8], star: u8) -> bool {
     overlap(a, b, |byte| *byte == star, u8::eq)
 }
 

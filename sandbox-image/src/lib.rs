@@ -13,7 +13,7 @@ pub use protocol::messages::{
     Survey, ToShim,
 };
 pub use protocol::paths::{
-    BECOME_USER, HOME, INBOX, LEFTOVERS, LFS_FILTER, OUTBOX, PROVIDED, SHELL, SHIM, SOCKET,
+    BECOME_USER, HOME, INBOX, LEFTOVERS, LFS_FILTER, OUTBOX, PROVIDED, SHELL, SHIM, SKILLS, SOCKET,
     WORKSPACE,
 };
 pub use protocol::root::{Capability, ROOT_CAPABILITIES, space_in_image};

@@ -18,6 +18,7 @@ pub mod github;
 pub mod images;
 pub mod litellm;
 pub mod llama;
+pub mod mcp;
 pub mod measure;
 mod outside_server;
 mod process;

@@ -19,6 +19,7 @@ mod hosts;
 mod images;
 mod init;
 mod litellm;
+mod mcp;
 mod pages;
 mod policy;
 mod real_model;

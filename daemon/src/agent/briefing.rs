@@ -6,9 +6,10 @@ use super::prompt::{Briefing, Runner};
 use super::rules::Rules;
 use super::surroundings::Surroundings;
 use crate::amendments::Amendments;
-use crate::context::{ContextError, Layer, Part, gather, guides, inbox, progress};
+use crate::context::{ContextError, Layer, Part, gather, guides, inbox, progress, skills};
 use crate::inbox::Inbox;
 use crate::repo::Repo;
+use crate::skills::Skills;
 use crate::write_rules::WriteRules;
 
 /// What a briefing is made from.
@@ -18,6 +19,7 @@ pub(crate) struct Sources<'a> {
     pub(crate) amendments: &'a Amendments,
     pub(crate) repo: &'a Repo,
     pub(crate) inbox: &'a Inbox,
+    pub(crate) skills: &'a Skills,
     /// Where an earlier attempt's unfinished work stands.
     pub(crate) resumed: Option<&'a str>,
 }
@@ -42,6 +44,7 @@ pub(crate) async fn brief(sources: Sources<'_>) -> Result<Option<Briefing>, Cont
     parts.extend(inbox::history(sources.inbox, sources.resumed)?);
     parts.extend(files);
     guides::add_to(&mut parts, sources.repo).await?;
+    parts.extend(skills::part(sources.skills));
 
     let rules = Rules {
         grant: sources.grant,

@@ -4,6 +4,7 @@ use super::prompt::Briefing;
 use crate::deadline::Deadline;
 use crate::journal::Events;
 use crate::mailbox::Mailbox;
+use crate::mcp::McpTools;
 use crate::model::Model;
 use crate::sandbox::Shim;
 
@@ -13,6 +14,7 @@ pub(crate) struct Context<'a> {
     pub(crate) model: &'a Model,
     pub(crate) briefing: &'a Briefing,
     pub(crate) shim: &'a Shim,
+    pub(crate) mcp: &'a McpTools,
     pub(crate) events: &'a Events,
     /// When the phase's time is up.
     pub(crate) deadline: &'a Deadline,

@@ -216,7 +216,7 @@ mod tests {
             let outcome = Outcome {
                 call_id: String::new(),
                 text: "output".to_owned(),
-                image: None,
+                images: Vec::new(),
                 ok: true,
             };
             conversation.turns.push_back(Turn {

@@ -72,7 +72,7 @@ fn call_in(reply: &Reply, toolbox: &Toolbox, counted: u64) -> Result<String, NoC
     {
         let shown = one_line(&format!("{} {}", call.name, call.arguments), 200);
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-        if !tools.contains(&call.name.as_str()) || !arguments.is_object() {
+        if !tools.contains(&call.name) || !arguments.is_object() {
             return Err(NoCall::Malformed(shown));
         }
         return Ok(shown);

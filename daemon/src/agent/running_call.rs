@@ -4,20 +4,14 @@ use connect_protocol::ToolCall;
 use connect_protocol::conversation::CallStatus;
 
 use super::context::Context;
-use crate::journal::{Event, Events};
+use crate::journal::CountedCall;
 use crate::model::reply::Call;
 use crate::transcript::OpenCall;
 
 /// A call that has started. If the attempt ends first, the receipt has it as one that did not work.
 pub(super) struct RunningCall<'a> {
     open: OpenCall,
-    counted: Counted<'a>,
-}
-
-/// Adds a call to the receipt when it is dropped.
-struct Counted<'a> {
-    events: &'a Events,
-    call: ToolCall,
+    counted: CountedCall<'a>,
 }
 
 impl<'a> RunningCall<'a> {
@@ -27,22 +21,13 @@ impl<'a> RunningCall<'a> {
         let logged = ToolCall::new(format!("{prefix}{}", call.name), call.subject(), false);
         Self {
             open: OpenCall::start(context.model.transcript(), &call.id, logged.clone()),
-            counted: Counted {
-                events: context.events,
-                call: logged,
-            },
+            counted: CountedCall::new(context.events, logged),
         }
     }
 
     /// Records whether the call worked, and what it gave back.
     pub(super) fn end(mut self, has_worked: bool, output: String) {
-        self.counted.call.ok = has_worked;
+        self.counted.set_ok(has_worked);
         self.open.end(CallStatus::of(has_worked), output);
-    }
-}
-
-impl Drop for Counted<'_> {
-    fn drop(&mut self) {
-        self.events.emit(Event::ToolCalled(self.call.clone()));
     }
 }

@@ -1,10 +1,11 @@
 //! One turn of a conversation: the model's reply, and what it got back.
 
 use connect_protocol::Denial;
-use connect_shim::{FileOutput, Image};
+use connect_shim::Image;
 use serde_json::Value;
 
 use super::remarks;
+use crate::mcp::ToolOutput;
 use crate::model::reply::{Call, Reply};
 
 /// The longest result of a call, in bytes. No tool returns this much, unless the shim lies.
@@ -31,7 +32,7 @@ pub(super) struct Turn {
 pub(super) struct Outcome {
     pub(super) call_id: String,
     pub(super) text: String,
-    pub(super) image: Option<Image>,
+    pub(super) images: Vec<Image>,
     pub(super) ok: bool,
 }
 
@@ -44,7 +45,7 @@ impl Turn {
 
     /// Returns the images among the results.
     pub(super) fn images(&self) -> impl Iterator<Item = &Image> {
-        self.outcomes.iter().flat_map(|outcome| &outcome.image)
+        self.outcomes.iter().flat_map(|outcome| &outcome.images)
     }
 
     /// Returns about how many bytes of text the turn amounts to.
@@ -87,7 +88,8 @@ impl Turn {
     pub(super) fn remove_images(&mut self, note: &str) -> bool {
         let mut had_any = false;
         for outcome in &mut self.outcomes {
-            if outcome.image.take().is_some() {
+            if !outcome.images.is_empty() {
+                outcome.images.clear();
                 outcome.text = format!("{}\n{note}", outcome.text);
                 had_any = true;
             }
@@ -98,11 +100,11 @@ impl Turn {
 
 impl Outcome {
     /// Makes a result: its text is bounded, never blank, and followed by the denials that the call met.
-    pub(super) fn new(call: &Call, result: Result<FileOutput, String>, denials: &[Denial]) -> Self {
+    pub(super) fn new(call: &Call, result: Result<ToolOutput, String>, denials: &[Denial]) -> Self {
         let ok = result.is_ok();
-        let (mut text, image) = match result {
-            Ok(output) => (output.text, output.image),
-            Err(why) => (format!("Error: {why}"), None),
+        let (mut text, images) = match result {
+            Ok(output) => (output.text, output.images),
+            Err(why) => (format!("Error: {why}"), Vec::new()),
         };
         clip(&mut text, MAX_RESULT);
         if text.trim().is_empty() {
@@ -117,7 +119,7 @@ impl Outcome {
         Self {
             call_id: call.id.clone(),
             text,
-            image,
+            images,
             ok,
         }
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use connect_policy::Tool;
 use connect_protocol::{Denial, DenialKind};
-use connect_shim::FileOutput;
 use futures_util::future::BoxFuture;
 
 use super::context::Context;
@@ -21,6 +20,7 @@ use super::turn::{Outcome, Turn};
 use super::unfinished::{Verdict, Watch};
 use super::warnings::Warnings;
 use super::{remarks, window};
+use crate::mcp::ToolOutput;
 use crate::model::reply::{Call, Reply};
 use crate::transcript::Record;
 
@@ -40,7 +40,7 @@ struct Agent<'a> {
 /// What came of one call.
 enum Effect {
     /// What the model gets back, which is an error if the call failed.
-    Returned(Result<FileOutput, String>),
+    Returned(Result<ToolOutput, String>),
     /// The agent wants to end.
     Ended(Ending),
 }
@@ -67,7 +67,7 @@ impl<'a> Agent<'a> {
         if depth >= MAX_DEPTH {
             tools.remove(&Tool::Delegate);
         }
-        let toolbox = Toolbox::new(tools);
+        let toolbox = Toolbox::new(tools).with(context.mcp.all());
         Self {
             context,
             depth,
@@ -173,7 +173,7 @@ impl<'a> Agent<'a> {
                 Effect::Ended(ending) => {
                     first_ending.get_or_insert(ending);
                     // The model sees this only if the ending does not count.
-                    Ok(without_image(remarks::NOT_ENDED.to_owned()))
+                    Ok(remarks::NOT_ENDED.to_owned().into())
                 }
             };
             let denials = self.context.events.take_recent_denials();
@@ -190,7 +190,14 @@ impl<'a> Agent<'a> {
     async fn perform(&mut self, action: Action) -> Result<Effect, AgentError> {
         let shim = self.context.shim;
         let result = match action {
-            Action::File(call) => return Ok(Effect::Returned(shim.file_tool(call).await)),
+            Action::File(call) => {
+                let output = shim.file_tool(call).await;
+                return Ok(Effect::Returned(output.map(Into::into)));
+            }
+            Action::Mcp { tool, arguments } => {
+                let output = self.context.mcp.call(&tool, arguments).await;
+                return Ok(Effect::Returned(output));
+            }
             Action::Shell(command) => self.jobs.start(shim, command).await,
             Action::Job(query) => self.jobs.check(query).await,
             Action::Delegate { task, tools } => Ok(self.delegate(&task, tools).await?),
@@ -199,7 +206,7 @@ impl<'a> Agent<'a> {
                 return Ok(Effect::Ended(ending));
             }
         };
-        Ok(Effect::Returned(result.map(without_image)))
+        Ok(Effect::Returned(result.map(Into::into)))
     }
 
     /// Runs a sub-agent to its end, and returns its report for this agent.
@@ -229,8 +236,4 @@ impl<'a> Agent<'a> {
         let names = self.requester.toolbox.names().join(", ");
         Effect::Returned(Err(format!("Refused. Your tools are: {names}.")))
     }
-}
-
-fn without_image(text: String) -> FileOutput {
-    FileOutput { text, image: None }
 }

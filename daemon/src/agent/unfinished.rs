@@ -30,7 +30,7 @@ const HARMLESS_TOOLS: [&str; 3] = ["read", "search", "write_artefact"];
 /// Follows one agent's answers.
 pub(super) struct Watch {
     model: ModelRef,
-    tools: Vec<&'static str>,
+    tools: Vec<String>,
     /// Whether the workspace may differ from the branch, by this agent's calls or by an earlier attempt's.
     may_have_changes: bool,
     last_call_failed: bool,
@@ -51,7 +51,7 @@ pub(super) enum Verdict {
 
 impl Watch {
     /// Starts to follow an agent that has these tools, and that perhaps `resumes` earlier work.
-    pub(super) fn new(model: ModelRef, tools: Vec<&'static str>, resumes: bool) -> Self {
+    pub(super) fn new(model: ModelRef, tools: Vec<String>, resumes: bool) -> Self {
         Self {
             model,
             tools,
@@ -125,7 +125,7 @@ impl Watch {
         let Ending::Finished { verdict, .. } = &ending else {
             return Ok(Verdict::End(ending));
         };
-        let may_edit = self.tools.contains(&"edit");
+        let may_edit = self.tools.iter().any(|tool| tool == "edit");
         let has_call = has_call_as_text(text, &self.tools);
         if self.was_reminded {
             // It still means to do more, and cannot. What it has done so far must not pass for all.
@@ -154,7 +154,7 @@ impl Watch {
 }
 
 /// Whether a text has what looks like a call to one of `tools`: in a template's tags, as JSON, or as code.
-pub(super) fn has_call_as_text(text: &str, tools: &[&str]) -> bool {
+pub(super) fn has_call_as_text(text: &str, tools: &[String]) -> bool {
     if CALL_MARKERS.iter().any(|marker| text.contains(marker)) {
         return true;
     }
@@ -173,7 +173,7 @@ mod tests {
 
     #[test]
     fn a_call_is_told_from_prose_about_a_tool() {
-        let is_call = |text| has_call_as_text(text, &["read", "edit"]);
+        let is_call = |text| has_call_as_text(text, &["read", "edit"].map(str::to_owned));
         assert!(is_call("```json\n{\n  \"name\": \"edit\",\n}\n```"));
         assert!(is_call("<function=shell>\n<parameter=command>ls"));
         assert!(is_call("I will look:\n\nread(path=\"a\")"));

@@ -31,6 +31,44 @@ pub struct Harness {
     pub tools: BTreeMap<String, Vec<Need>>,
     /// How it gets a phase's `effort`. Without a way, it refuses a phase that has one.
     pub effort: Option<EffortWays>,
+    /// How it gets a phase's MCP servers. Without a way, it refuses a phase that has any.
+    pub mcp: Option<McpWays>,
+}
+
+/// The table `[harnesses.NAME.mcp]`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct McpWays {
+    /// Arguments to add for each server, with `{server}` for its name and `{url}` for its address.
+    pub each_server: Vec<String>,
+    /// The name that the harness gives a tool, with `{server}` and `{tool}`.
+    pub tool: String,
+    /// Whether it writes each `-` in that name as `_`.
+    #[serde(default)]
+    pub underscores: bool,
+    /// Arguments to add once, for a phase that has servers.
+    #[serde(default)]
+    pub with: Vec<String>,
+    /// Arguments to add for a phase that has none.
+    #[serde(default)]
+    pub without: Vec<String>,
+    /// Variables to add for a phase that has servers.
+    #[serde(default)]
+    pub env: BTreeMap<EnvName, String>,
+}
+
+impl McpWays {
+    /// Returns the name that the harness gives a server's tool.
+    pub(crate) fn name_of(&self, server: &str, tool: &str) -> String {
+        let name = self
+            .tool
+            .replace("{server}", server)
+            .replace("{tool}", tool);
+        if self.underscores {
+            return name.replace('-', "_");
+        }
+        name
+    }
 }
 
 /// The table `[harnesses.NAME.effort]`, which is used only for a phase that has an `effort`.
@@ -119,6 +157,7 @@ impl Harness {
             needs: own.needs.or(self.needs),
             tools: self.tools.into_iter().chain(own.tools).collect(),
             effort: own.effort.or(self.effort),
+            mcp: own.mcp.or(self.mcp),
         }
     }
 }

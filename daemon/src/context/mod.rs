@@ -10,6 +10,7 @@ mod outline;
 mod part;
 pub(crate) mod progress;
 pub(crate) mod quote;
+pub(crate) mod skills;
 
 pub(crate) use self::error::ContextError;
 pub(crate) use self::part::{Layer, Measure, Part, fit};

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use connect_policy::egress::{Host, HostName, RegistryKind, Rule, Rules};
 use connect_policy::{Name, RepoUrl};
 use http::header::AUTHORIZATION;
-use http::{HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::ExposeSecret;
 
 use super::error::{GatewayError, Mismatch, TokenError, UnusableCredential};
@@ -92,6 +92,17 @@ impl HeaderKey {
             is_git: is_git(rule),
         }
     }
+}
+
+/// Returns the header with the credential that `rule` names, if it names one, for the daemon's own requests.
+pub(crate) fn credential_header(
+    rule: &Rule,
+    known: &BTreeMap<Name, Credential>,
+    repository: &RepoUrl,
+) -> Result<HeaderMap, GatewayError> {
+    let credentials = Credentials::read(&Rules::new(vec![rule.clone()]), known, repository)?;
+    let headers = credentials.headers.into_values();
+    Ok(headers.map(|header| (header.name, header.value)).collect())
 }
 
 /// Returns the credential that `rule` names and its host, if an attempt on `repository` may use it.

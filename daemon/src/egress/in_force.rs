@@ -3,8 +3,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use connect_policy::RepoUrl;
 use connect_policy::egress::{Denied, HostName, Rule, Rules, Target};
+use connect_policy::{Policy, RepoUrl, ServerName};
 use tokio::sync::watch;
 
 use crate::config::{Policies, PolicyFile};
@@ -15,6 +15,8 @@ type Reloads = watch::Receiver<Arc<Policies>>;
 pub(crate) struct InForce {
     granted: Rules,
     repository: RepoUrl,
+    /// The MCP server whose own rules these are, if they are not among those for phases.
+    server: Option<ServerName>,
     /// The hash of the policy that admitted the attempt.
     admitted_by: String,
     /// `None` where the policy cannot be reloaded.
@@ -46,8 +48,17 @@ impl InForce {
         Self {
             granted: granted.clone(),
             repository: repository.clone(),
+            server: None,
             admitted_by: policy.sha256.clone(),
             latest,
+        }
+    }
+
+    /// Makes these the rules of an MCP server, which a reload compares with that server's.
+    pub(crate) fn of_server(self, name: &ServerName) -> Self {
+        Self {
+            server: Some(name.clone()),
+            ..self
         }
     }
 
@@ -85,12 +96,23 @@ impl InForce {
             let policies = latest.reloads.borrow_and_update().clone();
             latest.rules = match policies.listing(&self.repository) {
                 Ok(file) if file.sha256 == self.admitted_by => None,
-                Ok(file) => Some(Arc::new(file.policy.rules().named_in(&self.granted))),
+                Ok(file) => Some(Arc::new(
+                    self.rules_in(&file.policy).named_in(&self.granted),
+                )),
                 // No one file lists the repository now, so nothing is allowed.
                 Err(_) => Some(Arc::default()),
             };
         }
         latest.rules.clone()
+    }
+
+    fn rules_in(&self, policy: &Policy) -> Rules {
+        let Some(name) = &self.server else {
+            return policy.rules();
+        };
+        let server = policy.mcp_server(name);
+        let stdio = server.as_ref().and_then(|server| server.stdio());
+        stdio.map(|it| it.egress.clone()).unwrap_or_default()
     }
 
     fn latest(&self) -> Option<MutexGuard<'_, Latest>> {

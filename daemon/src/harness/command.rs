@@ -8,9 +8,10 @@ use connect_shim::{Invocation, Program};
 
 use super::description::Description;
 use super::error::HarnessError;
+use super::mcp_endpoint;
 use super::tool_map::{ToolMap, has};
 use crate::agent::prompt::Prompt;
-use crate::config::harnesses::EffortWays;
+use crate::config::harnesses::{EffortWays, McpWays};
 use crate::sandbox::ExtraProgram;
 
 /// The gateway's address. It is in the container's own network, where nothing has run yet, so it is free.
@@ -28,7 +29,7 @@ pub(super) struct Command {
 }
 
 impl Command {
-    /// Fills in the description's command, with what it adds for the phase's `effort` and for what the grant lacks.
+    /// Fills in the description's command, with what it adds for the phase's `mcp` and `effort`, and for what the grant lacks.
     pub(super) fn new(
         name: &Name,
         description: &Description,
@@ -44,6 +45,12 @@ impl Command {
             }
         }
         let mut variables = description.env.clone();
+        if let Some(ways) = &description.mcp {
+            argv.extend(mcp_arguments(ways, grant));
+            if !grant.mcp.is_empty() {
+                variables.extend(ways.env.clone());
+            }
+        }
         if let Some(effort) = grant.work.effort()
             && let Some(ways) = &description.effort
         {
@@ -69,13 +76,9 @@ impl Command {
         Ok(Self { argv, env })
     }
 
-    /// Adds to `extra` the folder, the programs and the prompt's files that the command needs.
-    pub(super) fn provide(
-        &self,
-        description: &Description,
-        prompt: Prompt,
-        extra: &mut ExtraProgram,
-    ) {
+    /// Returns the folder, the programs and the prompt's files that the command needs.
+    pub(super) fn needs(&self, description: &Description, prompt: Prompt) -> ExtraProgram {
+        let mut extra = ExtraProgram::default();
         if let Some(folder) = &description.folder {
             extra.folders.push((folder.clone(), FOLDER.to_owned()));
             extra.allowed.push(FOLDER.to_owned());
@@ -97,6 +100,7 @@ impl Command {
         extra
             .files
             .push((INSTRUCTIONS_FILE.into(), prompt.system.into()));
+        extra
     }
 
     /// Returns the program for the shim to start, which reads its task from standard input.
@@ -114,6 +118,22 @@ impl Command {
         let mut texts = self.argv.iter().chain(values);
         texts.any(|text| text.contains(INSTRUCTIONS_FILE))
     }
+}
+
+/// Returns the arguments that lead the harness to the phase's MCP servers, all of which the gateway stands for.
+fn mcp_arguments(ways: &McpWays, grant: &Grant) -> Vec<String> {
+    if grant.mcp.is_empty() {
+        return ways.without.clone();
+    }
+    let mut arguments = ways.with.clone();
+    for granted in &grant.mcp {
+        let server = granted.server.name.as_str();
+        let url = format!("http://{GATEWAY}{}{server}", mcp_endpoint::PATH);
+        for argument in &ways.each_server {
+            arguments.push(argument.replace("{server}", server).replace("{url}", &url));
+        }
+    }
+    arguments
 }
 
 /// Each placeholder that a description may use, with its value.

@@ -45,5 +45,8 @@ pub(crate) fn describe(
     if grant.work.effort().is_some() && !takes_effort {
         return Err(HarnessError::NoEffort(name.clone()));
     }
+    if !grant.mcp.is_empty() && description.mcp.is_none() {
+        return Err(HarnessError::NoMcp(name.clone()));
+    }
     Ok(description)
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use connect_policy::{ModelRef, Name, Tool};
+use connect_policy::{ModelRef, Name, ServerName, Tool};
 
 use crate::config::providers::Api;
 use crate::model::RequestError;
@@ -33,6 +33,16 @@ pub(crate) enum HarnessError {
          or pass `{{effort}}` on in [harnesses.{0}.effort] in connectd.toml"
     )]
     NoEffort(Name),
+    #[error(
+        "{0} has no way to take MCP servers; remove `mcp` from the phase, \
+         or add [harnesses.{0}.mcp] to connectd.toml"
+    )]
+    NoMcp(Name),
+    #[error(
+        "the harness called its model without asking for the tools of the MCP server {0}; \
+         correct its `command` or its `mcp` in connectd.toml"
+    )]
+    ToolsNotTaken(ServerName),
     #[error(
         "{} has no `{program}` or `bin/{program}`; correct `folder` in [harnesses.{name}]",
         .folder.display()

@@ -26,6 +26,7 @@ use super::effort::EffortField;
 use super::error::HarnessError;
 use super::intake::{Intake, Parsed, Rejection, Route};
 use super::mask::Mask;
+use super::mcp_endpoint::{self, McpEndpoint};
 use super::relay::Relay;
 use super::retries::Retries;
 use super::screen::Screen;
@@ -46,6 +47,7 @@ pub(super) struct Gateway {
     model: Model,
     tools: ToolMap,
     effort: Option<EffortField>,
+    mcp: McpEndpoint,
     events: Events,
     intake: Intake,
     retries: Mutex<Retries>,
@@ -70,12 +72,14 @@ impl Gateway {
         model: Model,
         tools: ToolMap,
         effort: Option<EffortField>,
+        mcp: McpEndpoint,
         events: Events,
     ) -> Arc<Self> {
         Arc::new(Self {
             model,
             tools,
             effort,
+            mcp,
             events,
             intake: Intake::new(),
             retries: Mutex::default(),
@@ -150,6 +154,9 @@ impl Gateway {
 
     async fn handle(self: Arc<Self>, request: http::Request<Incoming>) -> Response<Body> {
         let (head, body) = request.into_parts();
+        if let Some(server) = head.uri.path().strip_prefix(mcp_endpoint::PATH) {
+            return self.mcp.answer(server, &head.method, body).await;
+        }
         let Parsed {
             route,
             body,
@@ -166,6 +173,10 @@ impl Gateway {
 
     /// Sends a request to the model, and starts to relay the answer.
     async fn infer(self: Arc<Self>, headers: HeaderMap, mut body: Value) -> Response<Body> {
+        if let Some(server) = self.mcp.unlisted_server() {
+            // The model is then not asked, because the attempt has ended.
+            self.events.end(HarnessError::ToolsNotTaken(server));
+        }
         lock(&self.open_calls).end_answered(&body);
         if let Some(effort) = &self.effort {
             effort.set(&mut body);
@@ -270,7 +281,10 @@ impl Gateway {
         for call in answer.reply().calls() {
             let is_granted = self.tools.is_granted(&call.name);
             let logged = ToolCall::new(&call.name, call.subject(), is_granted);
-            self.events.emit(Event::ToolCalled(logged.clone()));
+            // Those get their line in the receipt when they are made, with how they went.
+            if !self.tools.is_of_a_server(&call.name) {
+                self.events.emit(Event::ToolCalled(logged.clone()));
+            }
             lock(&self.open_calls).start(self.model.transcript(), &call.id, logged);
         }
         let reply = answer.reply();

@@ -2,7 +2,7 @@
 //!
 //! The harness reaches its model only through the `gateway`, which takes each request down the one
 //! model path. On the way back, `screen` removes calls to tools that were not granted, and `mask`
-//! removes secrets.
+//! removes secrets. The gateway also stands for the phase's MCP servers, in `mcp_endpoint`.
 
 mod busy;
 mod calls;
@@ -14,6 +14,7 @@ mod error;
 mod gateway;
 mod intake;
 mod mask;
+mod mcp_endpoint;
 mod relay;
 mod response;
 mod retries;

@@ -1,5 +1,6 @@
 //! Prepares a harness, runs its program to the end, and reads how it ended.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use connect_policy::{Grant, Name};
@@ -11,11 +12,13 @@ use super::description;
 use super::effort::EffortField;
 use super::error::{Exit, HarnessError};
 use super::gateway::{Gateway, Outcome};
+use super::mcp_endpoint::McpEndpoint;
 use super::tool_map::ToolMap;
 use crate::agent::ending::Ending;
 use crate::agent::prompt::Prompt;
 use crate::config::Config;
 use crate::journal::{Event, Events, one_line};
+use crate::mcp::McpTools;
 use crate::model::Model;
 use crate::model::reply::Stop;
 use crate::sandbox::{ExtraProgram, ProcessEvent, Shim};
@@ -41,7 +44,7 @@ struct Output {
 }
 
 impl Harness {
-    /// Prepares the harness `name`, and adds to `extra` what its sandbox must have.
+    /// Prepares the harness `name`, and returns it with what its sandbox must have.
     /// It refuses a harness that is unknown, or that cannot be held to the grant.
     pub(crate) fn prepare(
         name: &Name,
@@ -49,13 +52,18 @@ impl Harness {
         grant: &Grant,
         model: Model,
         prompt: Prompt,
+        mcp: Arc<McpTools>,
         events: &Events,
-        extra: &mut ExtraProgram,
-    ) -> Result<Self, HarnessError> {
+    ) -> Result<(Self, ExtraProgram), HarnessError> {
         let description = description::describe(name, config, grant, model.name())?;
-        let tools = ToolMap::new(&description.tools, grant);
+        let mut of_servers = BTreeSet::new();
+        if let Some(ways) = &description.mcp {
+            let tools = mcp.all().iter();
+            of_servers.extend(tools.map(|tool| ways.name_of(tool.server.as_str(), &tool.alias)));
+        }
+        let tools = ToolMap::new(&description.tools, grant, of_servers);
         let command = Command::new(name, &description, grant, model.name(), &tools)?;
-        command.provide(&description, prompt, extra);
+        let extra = command.needs(&description, prompt);
         let effort = EffortField::new(&description, grant);
 
         let detail = format!(
@@ -64,11 +72,13 @@ impl Harness {
             tools.granted().join(", ")
         );
         events.emit(Event::Enforced(Layer::new("model gateway", detail)));
-        Ok(Self {
+        let endpoint = McpEndpoint::new(mcp, events);
+        let harness = Self {
             name: name.clone(),
             program: command.into_program(),
-            gateway: Gateway::new(model, tools, effort, events.clone()),
-        })
+            gateway: Gateway::new(model, tools, effort, endpoint, events.clone()),
+        };
+        Ok((harness, extra))
     }
 
     /// Opens the gateway, runs the program, and reads the ending from its last message.

@@ -1,29 +1,44 @@
 //! Decides which of a harness's own tools a grant allows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use connect_policy::Grant;
 
 use crate::config::harnesses::Need;
+use crate::mcp;
 
-/// A harness's tool names, each with the rule that refuses it, if one does.
-pub(super) struct ToolMap(BTreeMap<String, Option<String>>);
+/// The names of a harness's tools.
+pub(super) struct ToolMap {
+    /// Its own, each with the rule that refuses it, if one does.
+    own: BTreeMap<String, Option<String>>,
+    /// Those that it gives the granted tools of MCP servers.
+    of_servers: BTreeSet<String>,
+}
 
 impl ToolMap {
     /// Checks what each tool needs against the grant.
-    pub(super) fn new(tools: &BTreeMap<String, Vec<Need>>, grant: &Grant) -> Self {
+    pub(super) fn new(
+        tools: &BTreeMap<String, Vec<Need>>,
+        grant: &Grant,
+        of_servers: BTreeSet<String>,
+    ) -> Self {
         let mut rules = BTreeMap::new();
         for (name, needs) in tools {
             let lacking = needs.iter().find(|need| !has(grant, need));
             rules.insert(name.clone(), lacking.map(rule_for));
         }
-        Self(rules)
+        Self {
+            own: rules,
+            of_servers,
+        }
     }
 
     /// Returns the rule that refuses a tool, or `None` if it is granted. An unknown name is refused.
     pub(super) fn refusal(&self, name: &str) -> Option<&str> {
-        match self.0.get(name) {
+        match self.own.get(name) {
             Some(rule) => rule.as_deref(),
+            None if self.is_of_a_server(name) => None,
+            None if name.starts_with(mcp::PREFIX) => Some(mcp::NOT_GRANTED),
             None => Some("the harness's `tools` do not map this name"),
         }
     }
@@ -33,9 +48,14 @@ impl ToolMap {
         self.refusal(name).is_none()
     }
 
-    /// Lists the names of the granted tools.
+    /// Returns whether a tool is a granted one of an MCP server.
+    pub(super) fn is_of_a_server(&self, name: &str) -> bool {
+        self.of_servers.contains(name)
+    }
+
+    /// Lists the names of those of its own tools that are granted.
     pub(super) fn granted(&self) -> Vec<&str> {
-        let names = self.0.keys().map(String::as_str);
+        let names = self.own.keys().map(String::as_str);
         names.filter(|name| self.is_granted(name)).collect()
     }
 }

@@ -16,6 +16,7 @@
 //! shared, and whatever tries the journals' locks takes it exclusively. It is always taken first.
 
 mod conversations;
+mod counted_call;
 mod error;
 mod event;
 mod events;
@@ -32,6 +33,7 @@ mod text;
 pub(crate) use connect_protocol::terminal::Printable;
 
 pub(crate) use self::conversations::Conversation;
+pub(crate) use self::counted_call::CountedCall;
 pub(crate) use self::error::LogError;
 pub(crate) use self::event::{Event, PHASE_SANDBOX};
 pub use self::event::{Observer, Step};

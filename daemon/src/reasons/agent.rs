@@ -7,6 +7,7 @@ use crate::context::ContextError;
 use crate::harness::HarnessError;
 use crate::model::{Failure, ModelError, RequestError};
 use crate::sdd::SddError;
+use crate::skills::SkillsError;
 
 impl From<ModelError> for Reason {
     fn from(error: ModelError) -> Self {
@@ -64,6 +65,8 @@ impl From<HarnessError> for Reason {
             HarnessError::Unknown(_)
             | HarnessError::NoEffort(_)
             | HarnessError::NotInFolder { .. }
+            | HarnessError::NoMcp(_)
+            | HarnessError::ToolsNotTaken(_)
             | HarnessError::NotInstalled(_) => ReasonCode::Host,
             HarnessError::WrongApi { .. }
             | HarnessError::OutputLimit { .. }
@@ -99,6 +102,17 @@ impl From<SddError> for Reason {
             SddError::Repo(error) => error.into(),
             SddError::Inbox(error) => error.into(),
             SddError::Context(error) => error.into(),
+        }
+    }
+}
+
+impl From<SkillsError> for Reason {
+    fn from(error: SkillsError) -> Self {
+        match error {
+            SkillsError::Unreadable(_) | SkillsError::Secret(_) => {
+                Self::new(ReasonCode::Host, error)
+            }
+            SkillsError::Repo(error) => error.into(),
         }
     }
 }

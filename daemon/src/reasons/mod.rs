@@ -7,6 +7,7 @@ mod attempt;
 mod cli;
 mod devcontainer;
 mod egress;
+mod mcp;
 mod repo;
 mod sandbox;
 mod serve;

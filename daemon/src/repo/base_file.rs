@@ -12,7 +12,7 @@ use super::error::Error;
 use super::files::{LARGEST_FILE, TOO_LARGE, Text, as_text};
 use super::git::Oid;
 use super::state::Repo;
-use super::trees::{FOLDER, LINK, ObjectReader};
+use super::trees::{FOLDER, GITLINK, LINK, ObjectReader, TreeEntry};
 use crate::store::blocking;
 
 /// The most links on the way to one file. More are taken for a loop.
@@ -52,7 +52,8 @@ impl Repo {
 /// Where a path leads, up to its first link.
 enum Lead {
     Nowhere,
-    File(PathBuf, Oid),
+    /// To a file or a folder, whose own path this is.
+    Entry(PathBuf, TreeEntry),
     /// The same path, with that link replaced by its target.
     Onward(PathBuf),
 }
@@ -61,17 +62,28 @@ enum Lead {
 pub(crate) fn read_file(
     reader: &mut ObjectReader,
     commit: &Oid,
-    mut path: PathBuf,
+    path: PathBuf,
 ) -> Result<Option<BaseFile>, Error> {
+    let found = follow(reader, commit, path)?;
+    let Some((path, entry)) = found.filter(|(_, entry)| entry.is_blob()) else {
+        return Ok(None);
+    };
+    let path = path.to_string_lossy().into_owned();
+    let text = read_text(reader, &entry.oid)?;
+    Ok(Some(BaseFile { path, text }))
+}
+
+/// Returns the regular file or the folder of `commit` that `path` leads to, with its own path.
+pub(super) fn follow(
+    reader: &mut ObjectReader,
+    commit: &Oid,
+    mut path: PathBuf,
+) -> Result<Option<(PathBuf, TreeEntry)>, Error> {
     for _ in 0..=MOST_LINKS {
         match walk(reader, commit, &path)? {
             Lead::Nowhere => break,
             Lead::Onward(next) => path = next,
-            Lead::File(path, blob) => {
-                let path = path.to_string_lossy().into_owned();
-                let text = read_text(reader, &blob)?;
-                return Ok(Some(BaseFile { path, text }));
-            }
+            Lead::Entry(path, entry) => return Ok(Some((path, entry))),
         }
     }
     Ok(None)
@@ -95,13 +107,14 @@ fn walk(reader: &mut ObjectReader, commit: &Oid, path: &Path) -> Result<Lead, Er
         let Some(entry) = reader.find(commit, &here)? else {
             break;
         };
-        if entry.mode == FOLDER {
-            folder = here;
-        } else if entry.mode == LINK {
+        let is_last = rest.clone().next().is_none();
+        if entry.mode == LINK {
             let target = read_target(reader, &entry.oid)?;
             return Ok(Lead::Onward(folder.join(target).join(rest)));
-        } else if entry.is_blob() && rest.next().is_none() {
-            return Ok(Lead::File(here, entry.oid));
+        } else if is_last && entry.mode != GITLINK {
+            return Ok(Lead::Entry(here, entry));
+        } else if entry.mode == FOLDER {
+            folder = here;
         } else {
             break;
         }
@@ -122,7 +135,12 @@ fn read_text(reader: &mut ObjectReader, blob: &Oid) -> Result<Text, Error> {
     Ok(as_text(&bytes))
 }
 
-fn read_start(reader: &mut ObjectReader, blob: &Oid, most: u64) -> Result<Vec<u8>, Error> {
+/// Reads the first `most` bytes of a blob.
+pub(super) fn read_start(
+    reader: &mut ObjectReader,
+    blob: &Oid,
+    most: u64,
+) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     let read = reader.read_blob(blob, |content, _| {
         Ok(content.take(most).read_to_end(&mut bytes)?)

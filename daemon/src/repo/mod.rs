@@ -5,6 +5,7 @@
 mod access;
 mod app_token;
 mod base_file;
+mod browser;
 mod changes;
 mod context;
 mod described;
@@ -38,6 +39,7 @@ mod trusted;
 mod visit;
 
 pub(crate) use self::base_file::{BaseFile, read_file};
+pub(crate) use self::browser::{Browser, Node};
 pub(crate) use self::changes::Changes;
 pub(crate) use self::context::RepoContext;
 pub(crate) use self::described::ListedCommit;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use connect_policy::{BranchName, BranchPrefix, GitRules};
 use serde::{Deserialize, Serialize};
 
+use super::browser::Browser;
 use super::context::RepoContext;
 use super::error::Error;
 use super::git::{Oid, branch_ref};
@@ -60,13 +61,7 @@ impl Repo {
         let Some(closed) = self.closed_branch(rules) else {
             return Ok(None);
         };
-        let source = if self.base_branch().map(branch_ref).as_ref() == Some(&closed.reference) {
-            self.source.clone()
-        } else {
-            // In a mirror of its own, which the phase does not get.
-            let wanted = Wanted::reference(closed.reference, &closed.tip, &self.listing);
-            Source::open(context, self.source.remote.clone(), &wanted).await?
-        };
+        let source = self.source_of(context, &closed).await?;
         let branch = closed.name;
         let commit = source.mirror.tip();
         let submodules = self.submodules.of(context, &source, commit).await?;
@@ -75,6 +70,33 @@ impl Repo {
             branch,
             submodules,
         }))
+    }
+
+    /// Fetches the same commit as [`Self::trusted`] without its submodules, and opens it for reading.
+    pub(crate) async fn browse_trusted(
+        &self,
+        context: RepoContext<'_>,
+        rules: &GitRules,
+    ) -> Result<Option<Browser>, Error> {
+        let Some(closed) = self.closed_branch(rules) else {
+            return Ok(None);
+        };
+        let source = self.source_of(context, &closed).await?;
+        Browser::new(source).map(Some)
+    }
+
+    /// Returns the source whose tip is that of `closed`.
+    async fn source_of(
+        &self,
+        context: RepoContext<'_>,
+        closed: &ClosedBranch,
+    ) -> Result<Source, Error> {
+        if self.base_branch().map(branch_ref).as_ref() == Some(&closed.reference) {
+            return Ok(self.source.clone());
+        }
+        // In a mirror of its own, which the phase does not get.
+        let wanted = Wanted::reference(closed.reference.clone(), &closed.tip, &self.listing);
+        Source::open(context, self.source.remote.clone(), &wanted).await
     }
 
     /// Returns the branch whose tip [`Self::trusted`] fetches.

@@ -15,7 +15,10 @@ const DNS_PORT: u16 = 53;
 pub(super) fn open(context: &SandboxContext<'_>, role: &Role) -> Result<Gateway, Reason> {
     let granted = role.share_of(context.grant).egress;
     let reloads = context.reloads.cloned();
-    let rules = InForce::new(&granted, context.policy, context.repository, reloads);
+    let mut rules = InForce::new(&granted, context.policy, context.repository, reloads);
+    if let Role::McpServer { name, .. } = role {
+        rules = rules.of_server(name);
+    }
     Gateway::new(
         rules,
         &context.config.credentials,

@@ -23,7 +23,7 @@ impl LimitReasons {
     pub(super) fn new(role: &Role, grant: &Grant) -> Self {
         if grant.is_service() {
             Self::of_service(role, &grant.limits)
-        } else if grant.service_names.is_empty() {
+        } else if grant.service_names.is_empty() && grant.other_containers().next().is_none() {
             Self::without_services(role, &grant.limits)
         } else {
             Self::beside_services(role, &grant.limits)

@@ -41,6 +41,6 @@ pub use self::limits::LimitReasons;
 pub(crate) use self::role::Role;
 pub(crate) use self::run::run;
 pub(crate) use self::shell::ShellStreams;
-pub(crate) use self::shim::{Process, ProcessEvent, Shim};
-pub(crate) use self::spec::{ExtraProgram, SandboxSpec};
+pub(crate) use self::shim::{Process, ProcessEvent, Shim, encode_image};
+pub(crate) use self::spec::{ExtraProgram, ProvidedFile, SandboxSpec};
 pub(crate) use self::stopped::Stopped;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use connect_policy::Grant;
+use connect_policy::{Grant, ServerName};
 
 use crate::journal::PHASE_SANDBOX;
 
@@ -22,6 +22,11 @@ pub enum Role {
         index: usize,
         name: String,
     },
+    /// The server at `index` of the grant's `mcp`, which speaks over stdio.
+    McpServer {
+        index: usize,
+        name: ServerName,
+    },
 }
 
 impl Role {
@@ -34,6 +39,7 @@ impl Role {
             Self::Prerequisite(number) => format!("check {number}"),
             Self::Trial(name) => format!("trial {name}"),
             Self::Service { name, .. } => format!("service {name}"),
+            Self::McpServer { name, .. } => format!("mcp {name}"),
         }
     }
 
@@ -45,6 +51,10 @@ impl Role {
             Self::Setup => grant.for_setup(),
             Self::Prerequisite(_) => grant.beside_services().for_prerequisites(),
             Self::Service { index, .. } => grant.for_service(&grant.services[*index]),
+            Self::McpServer { index, .. } => {
+                let server = grant.mcp[*index].server.stdio();
+                grant.for_mcp_server(server.expect("only a stdio server has a sandbox"))
+            }
         }
     }
 
@@ -63,6 +73,7 @@ impl fmt::Display for Role {
             Self::Prerequisite(_) => formatter.write_str("the check"),
             Self::Trial(_) => formatter.write_str("the trial"),
             Self::Service { name, .. } => write!(formatter, "the service {name}"),
+            Self::McpServer { name, .. } => write!(formatter, "the MCP server {name}"),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Starts a person's shell in a sandbox, on a terminal or on pipes that the shim makes there.
+//! Starts a person's shell or an MCP server in a sandbox, on a terminal or on pipes that the shim makes there.
 
 use std::fs::File;
 
@@ -24,24 +24,42 @@ pub(crate) enum ShellStreams {
 ///
 /// No program may have started, so that the shim can be believed.
 pub(crate) async fn open_streams(shim: &Shim, as_terminal: bool) -> Result<ShellStreams, Error> {
-    let open = async |part| {
-        let opened = shim.open_console(part).await.map(File::from);
-        opened.map_err(Error::of_shim("open the shell's input and output"))
-    };
+    let failed = Error::of_shim("open the shell's input and output");
     if as_terminal {
-        return Ok(ShellStreams::Terminal(open(Console::Terminal).await?));
+        let terminal = shim.open_console(Console::Terminal).await.map_err(failed)?;
+        return Ok(ShellStreams::Terminal(terminal.into()));
     }
+    let [input, output, errors] = open_pipes(shim).await.map_err(failed)?;
     Ok(ShellStreams::Pipes {
-        input: open(Console::Input).await?,
-        output: open(Console::Output).await?,
-        errors: open(Console::Errors).await?,
+        input,
+        output,
+        errors,
     })
+}
+
+/// Makes the pipes for a program's input, output and errors. No program may have started.
+pub(crate) async fn open_pipes(shim: &Shim) -> Result<[File; 3], String> {
+    Ok([
+        shim.open_console(Console::Input).await?.into(),
+        shim.open_console(Console::Output).await?.into(),
+        shim.open_console(Console::Errors).await?.into(),
+    ])
 }
 
 /// Runs the shell on the streams that were opened, with more variables, and returns its exit status.
 pub(crate) async fn run(shim: &Shim, env: Vec<(String, String)>) -> Result<i32, Error> {
+    let running = run_on_streams(shim, Invocation::Shell, env);
+    running.await.map_err(Error::ScriptNotStarted)
+}
+
+/// Runs a program on the streams that were opened. Returns its exit status, or why it did not start.
+pub(crate) async fn run_on_streams(
+    shim: &Shim,
+    invocation: Invocation,
+    env: Vec<(String, String)>,
+) -> Result<i32, String> {
     let program = Program {
-        invocation: Invocation::Shell,
+        invocation,
         env,
         stdin: None,
         split_stderr: false,
@@ -52,7 +70,7 @@ pub(crate) async fn run(shim: &Shim, env: Vec<(String, String)>) -> Result<i32, 
             // Its output takes the streams.
             ProcessEvent::Output(..) => {}
             ProcessEvent::Exited(status) => return Ok(status),
-            ProcessEvent::Failed(why) => return Err(Error::ScriptNotStarted(why)),
+            ProcessEvent::Failed(why) => return Err(why),
         }
     }
 }

@@ -195,7 +195,7 @@ async fn receive_file_output(
 }
 
 /// Makes an image of the bytes that the shim sent. It has no say in the media type or in the encoding.
-fn encode_image(content: &[u8], masker: &Masker) -> Result<Image, String> {
+pub(crate) fn encode_image(content: &[u8], masker: &Masker) -> Result<Image, String> {
     let Some(format) = ImageFormat::of(content) else {
         return Err("the sandbox sent something that is not an image".to_owned());
     };

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use bytes::Bytes;
+
 use super::docker::setup::result::SetupResult;
 use super::docker::workspace::Layout;
 use super::role::Role;
@@ -22,6 +24,8 @@ pub(crate) struct SandboxSpec<'a> {
     pub setup: Option<&'a SetupResult>,
     /// Environment variables beside the grant's.
     pub variables: BTreeMap<String, String>,
+    /// Read-only files below `/.connectd`.
+    pub files: Vec<ProvidedFile>,
     pub extra_program: Option<ExtraProgram>,
     /// Called once the container is up, and before any program starts in it.
     pub on_start: Option<&'a (dyn Fn() + Sync)>,
@@ -36,10 +40,19 @@ impl SandboxSpec<'_> {
             inbox: None,
             setup: None,
             variables: BTreeMap::new(),
+            files: Vec::new(),
             extra_program: None,
             on_start: None,
         }
     }
+}
+
+/// A file that the daemon brings into a sandbox, such as one of a skill.
+#[derive(Debug, Clone)]
+pub(crate) struct ProvidedFile {
+    pub path: String,
+    pub content: Bytes,
+    pub is_program: bool,
 }
 
 /// A program that the daemon brings into a sandbox, such as an outside harness.

@@ -15,8 +15,8 @@ use std::num::NonZeroU32;
 
 use connect_policy::{
     CheckChoice, Command, Context, Deliver, DevContainerChoice, DevContainerExtras, Effort,
-    EnvName, ImageRef, LimitRequest, ModelRef, Name, PathPattern, Phase, PhaseName, Requirement,
-    Reviewer, SddRole, Service, Setup, StopPoint, Tool,
+    EnvName, ImageRef, LimitRequest, McpRequest, ModelRef, Name, PathPattern, Phase, PhaseName,
+    Requirement, Reviewer, SddRole, Service, Setup, StopPoint, Tool,
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
@@ -102,6 +102,8 @@ struct WirePhase {
     #[serde(default, skip_serializing_if = "is_default")]
     egress: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
+    mcp: Vec<McpRequest>,
+    #[serde(default, skip_serializing_if = "is_default")]
     env: BTreeMap<EnvName, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     scope: Option<Vec<PathPattern>>,
@@ -146,6 +148,7 @@ impl From<Phase> for WirePhase {
             tools: phase.tools,
             commands: phase.commands,
             egress: phase.egress,
+            mcp: phase.mcp,
             env: phase.env,
             scope: phase.scope,
             scope_from: phase.scope_from,
@@ -180,6 +183,7 @@ impl From<WirePhase> for Phase {
             tools: wire.tools,
             commands: wire.commands,
             egress: wire.egress,
+            mcp: wire.mcp,
             env: wire.env,
             scope: wire.scope,
             scope_from: wire.scope_from,

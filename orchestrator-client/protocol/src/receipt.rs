@@ -85,7 +85,7 @@ pub struct DevContainerUse {
 pub struct Layer {
     pub name: String,
     pub detail: String,
-    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME` or `service NAME`.
+    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME`, `service NAME` or `mcp NAME`.
     /// Absent in what version 0.1.0 recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<String>,
@@ -109,7 +109,7 @@ pub struct ToolCall {
     /// The path, pattern or command, shortened. Never the content of a file.
     pub subject: String,
     pub ok: bool,
-    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME` or `service NAME`.
+    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME`, `service NAME` or `mcp NAME`.
     /// Absent in what version 0.1.0 recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<String>,
@@ -137,7 +137,7 @@ pub struct Connection {
     pub count: u64,
     pub bytes_sent: u64,
     pub bytes_received: u64,
-    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME` or `service NAME`.
+    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME`, `service NAME` or `mcp NAME`.
     /// Absent in what version 0.1.0 recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<String>,

@@ -203,6 +203,8 @@ pub enum ReasonCode {
     Cancelled,
     /// The model's provider failed or is not set up.
     Provider,
+    /// An MCP server is down, lacks a granted tool, or has other tools than the policy pins.
+    Mcp,
     /// The repository or branch could not be fetched or pushed.
     Git,
     /// The shim died or broke its protocol.
@@ -256,7 +258,7 @@ pub struct Denial {
     pub subject: String,
     /// The rule that refused it, or the one to add.
     pub rule: String,
-    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME` or `service NAME`.
+    /// The sandbox that it came from: `phase`, `setup as root`, `setup`, `check N`, `trial NAME`, `service NAME` or `mcp NAME`.
     /// Absent in what version 0.1.0 recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<String>,

@@ -17,7 +17,8 @@ const DEFAULTS: &str = "defaults";
 const KINDS: [&str; 3] = ["run", "model", "deliver"];
 
 /// The keys that only a phase with `model` has.
-const MODEL_KEYS: [&str; 5] = [
+const MODEL_KEYS: [&str; 6] = [
+    "mcp",
     "system_prompt",
     "harness",
     "effort",

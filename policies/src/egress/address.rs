@@ -115,7 +115,7 @@ fn special_class(address: IpAddr) -> Option<&'static str> {
 
 /// An entry of `private_ranges`: a network, or a single address.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Range(pub(super) IpNet);
+pub(crate) struct Range(pub(crate) IpNet);
 
 impl FromStr for Range {
     type Err = Invalid;

@@ -38,7 +38,7 @@ enum Width {
 
 impl Rules {
     /// Grants all of `granted`.
-    pub(crate) fn new(mut granted: Vec<Rule>) -> Self {
+    pub fn new(mut granted: Vec<Rule>) -> Self {
         // The sort is stable, so rules of the same width keep the file's order.
         granted.sort_by_key(|rule| match &rule.host {
             HostPattern::Exact(_) => Width::Exact,

@@ -21,6 +21,7 @@ mod suggestion;
 mod table;
 mod target;
 
+pub(crate) use self::address::Range;
 pub use self::address::{Special, Vetted};
 pub use self::decide::Rules;
 pub use self::denied::Denied;

@@ -6,7 +6,7 @@ use super::target::Request;
 
 /// One kind of request that a rule allows. A part that is `None` allows anything.
 #[derive(Debug, Clone)]
-pub(super) struct RequestPattern {
+pub(crate) struct RequestPattern {
     pub(super) methods: Option<Vec<Method>>,
     pub(super) paths: Option<Vec<UrlPattern>>,
     /// The exact query. The empty one also matches a request that has none.

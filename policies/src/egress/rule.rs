@@ -29,7 +29,7 @@ pub struct Rule {
     /// The entry of that table's `urls` that the rule is for.
     pub registry_url: Option<String>,
     /// The requests that the rule allows, in a mode that reads them.
-    pub(super) requests: Vec<RequestPattern>,
+    pub(crate) requests: Vec<RequestPattern>,
 }
 
 impl Rule {
@@ -39,7 +39,7 @@ impl Rule {
     }
 
     /// Checks the keys that both kinds of table have against each other.
-    pub(super) fn check(&self) -> Result<(), &'static str> {
+    pub(crate) fn check(&self) -> Result<(), &'static str> {
         if self.connect_to.is_some() && !self.private_ranges.is_empty() {
             return Err(
                 "`connect_to` already fixes the address, so `private_ranges` would do nothing; keep one",
@@ -71,7 +71,7 @@ impl Rule {
     ///
     /// It does if it has the same name, leads to the same place, and adds the earlier rule's credential.
     /// Hosts and requests are not compared.
-    pub(super) fn succeeds(&self, earlier: &Rule) -> bool {
+    pub(crate) fn succeeds(&self, earlier: &Rule) -> bool {
         let keeps_credential =
             earlier.credential.is_none() || self.credential == earlier.credential;
         let keeps_ranges = earlier.private_ranges.iter().all(|range| self.opens(range));

@@ -10,6 +10,7 @@ use crate::context::DEFAULT_CONTEXT_BUDGET;
 use crate::egress::Rules;
 use crate::grant::Grant;
 use crate::image::{ImageRef, ROOT_SETUP_IMAGE};
+use crate::mcp;
 use crate::model::ModelRef;
 use crate::names::Name;
 use crate::phase::Phase;
@@ -51,6 +52,7 @@ impl Policy {
             Some(names) => self.rules().narrowed(names)?,
             None => Rules::default(),
         };
+        let mcp = mcp::admit(&self.mcp_servers(), &phase.mcp)?;
         let limits = self.limits.lowered(&phase.limits)?;
 
         let grant = Grant {
@@ -62,6 +64,7 @@ impl Policy {
             tools: phase.tools.clone(),
             commands: phase.commands.clone().or_else(|| self.commands.clone()),
             egress,
+            mcp,
             provider_features: self.provider_features.clone(),
             env: phase.env.clone(),
             env_templates: phase.from_devcontainer.templates.clone(),
@@ -83,6 +86,7 @@ impl Policy {
             policy_commands: self.commands.clone(),
             merge_base: phase.merge_base,
             home_files: self.home_files.clone(),
+            skills: self.skills.clone(),
             git: self.git.clone(),
             limits,
         };

@@ -3,6 +3,7 @@
 use super::definition::Policy;
 use crate::command::Command;
 use crate::egress::{Mode, Rule, Rules};
+use crate::mcp;
 use crate::question::Question;
 use crate::refusal::Refusal;
 use crate::tool::Tool;
@@ -28,6 +29,9 @@ impl Policy {
             Question::Model(model) => describe_list("models", self.admit_model(model)),
             Question::Repository(repository) => {
                 describe_list("repositories", self.admit_repository(repository))
+            }
+            Question::Mcp(request) => {
+                mcp::answer(&self.mcp_servers(), request).map_err(|refusal| refusal.to_string())
             }
             Question::AsRoot => match self.admit_root_setup() {
                 Ok(()) => Ok("`root_setup` is true".to_owned()),

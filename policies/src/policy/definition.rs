@@ -15,6 +15,7 @@ use crate::egress::{EgressTable, RegistryTable, Rule, Rules};
 use crate::git_rules::GitRules;
 use crate::image::ImagePattern;
 use crate::limits::Limits;
+use crate::mcp::{McpServer, McpTable, ServerName};
 use crate::model::{Feature, ModelPattern};
 use crate::names::{ArtefactPath, Name, PhaseName};
 use crate::question::Examples;
@@ -52,10 +53,14 @@ pub struct Policy {
     pub share_conversation: bool,
     /// Files to put in each phase's home folder: the path there, and the file on this machine.
     pub home_files: BTreeMap<ArtefactPath, PathBuf>,
+    /// A folder on this machine with a folder for each skill. Every agent gets them, beside its repository's.
+    pub skills: Option<PathBuf>,
     #[schemars(with = "Vec<EgressTable>")]
     egress: Vec<Spanned<EgressTable>>,
     #[schemars(with = "Vec<RegistryTable>")]
     registry: Vec<Spanned<RegistryTable>>,
+    #[schemars(with = "Vec<McpTable>")]
+    pub(super) mcp: Vec<Spanned<McpTable>>,
     pub git: GitRules,
     pub limits: Limits,
     pub examples: Examples,
@@ -78,6 +83,18 @@ impl Policy {
             rules.extend(table.rules.unwrap_or_default());
         }
         Rules::new(rules)
+    }
+
+    /// Returns every MCP server. A table with a mistake gives none.
+    pub fn mcp_servers(&self) -> Vec<McpServer> {
+        let tables = self.mcp.iter().map(Spanned::get_ref);
+        tables.filter_map(|table| table.server().ok()).collect()
+    }
+
+    /// Returns the MCP server that has this name.
+    pub fn mcp_server(&self, name: &ServerName) -> Option<McpServer> {
+        let mut tables = self.mcp.iter().map(Spanned::get_ref);
+        tables.find(|table| table.name == *name)?.server().ok()
     }
 
     /// Expands each `[[egress]]` table, then each `[[registry]]` table.

@@ -1,9 +1,10 @@
-//! Parses a policy file, then checks its egress rules and its `[examples]`.
+//! Parses a policy file, then checks its egress rules, its MCP servers and its `[examples]`.
 
 use std::collections::BTreeMap;
 
 use super::definition::Policy;
 use crate::document::{self, MAX_MISTAKES, Mistake, Mistakes};
+use crate::mcp::ServerName;
 
 /// The most entries of `[examples]`. There is a bound because each is tested against every rule.
 const MAX_EXAMPLES: usize = 1000;
@@ -14,7 +15,11 @@ const HIDDEN_RULE: &str = "another rule with this name, host and port has a diff
 impl Policy {
     /// Parses a policy file, and reports all its mistakes at once.
     pub fn parse(text: &str) -> Result<Self, Mistakes> {
-        let policy: Self = document::parse_checked(text, Self::rule_mistakes)?;
+        let policy: Self = document::parse_checked(text, |policy: &Self| {
+            let mut mistakes = policy.rule_mistakes();
+            mistakes.extend(policy.server_mistakes());
+            mistakes
+        })?;
         // The examples come last, because they say nothing about a policy with parts missing.
         let mistakes = policy.example_mistakes();
         if !mistakes.is_empty() {
@@ -44,6 +49,29 @@ impl Policy {
                     break;
                 }
             }
+        }
+        mistakes
+    }
+
+    /// Finds the `[[mcp]]` tables that make no server, or have an earlier one's name.
+    fn server_mistakes(&self) -> Vec<Mistake> {
+        let mut mistakes = Vec::new();
+        let mut names: Vec<&ServerName> = Vec::new();
+        for table in &self.mcp {
+            let name = &table.get_ref().name;
+            let mut add = |why: String| {
+                mistakes.push(Mistake::at(
+                    table.span(),
+                    format!("[[mcp]] \"{name}\": {why}"),
+                ));
+            };
+            if let Err(why) = table.get_ref().server() {
+                add(why.to_owned());
+            }
+            if let Some(other) = names.iter().find(|other| other.is_like(name)) {
+                add(format!("there is already \"{other}\"; rename one"));
+            }
+            names.push(name);
         }
         mistakes
     }

@@ -16,9 +16,37 @@ impl Policy {
     pub fn warnings(&self, text: &str) -> Vec<Mistake> {
         let mut warnings = command_warnings(text);
         warnings.extend(self.private_range_warnings());
+        warnings.extend(self.server_warnings());
         if self.root_setup && self.commands.is_some() {
             let message = "`root_setup` has no effect, because a policy with `commands` refuses `setup.as_root`";
             warnings.push(Mistake::in_file(message));
+        }
+        warnings
+    }
+
+    fn server_warnings(&self) -> Vec<Mistake> {
+        let mut warnings = Vec::new();
+        for table in &self.mcp {
+            let Ok(server) = table.get_ref().server() else {
+                continue;
+            };
+            let name = &server.name;
+            let mut warn = |message| warnings.push(Mistake::at(table.span(), message));
+            if server.tools.is_empty() {
+                warn(format!(
+                    "\"{name}\" lists no `tools`, so no phase can use it"
+                ));
+            }
+            let writing = server.tools_that_may_write().join(", ");
+            if !writing.is_empty() && !self.models.is_empty() {
+                warn(format!(
+                    "an agent reads an issue's text, and could be led by it to call a tool of \"{name}\" \
+                     that may write: {writing}; remove those, or list in `read_only` any that only read"
+                ));
+            }
+            if let Some(address) = server.rules().iter().find_map(sensitive_address_opened_by) {
+                warn(opens(address));
+            }
         }
         warnings
     }
@@ -29,10 +57,7 @@ impl Policy {
             let rules = table.rules.unwrap_or_default();
             // All the rules of one table have the same ranges.
             if let Some(address) = rules.first().and_then(sensitive_address_opened_by) {
-                let message = format!(
-                    "`private_ranges` includes {address}, so whoever controls the name can lead a phase there"
-                );
-                warnings.push(Mistake::at(table.span, message));
+                warnings.push(Mistake::at(table.span, opens(address)));
             }
         }
         warnings
@@ -56,6 +81,12 @@ fn command_warnings(text: &str) -> Vec<Mistake> {
         }
     }
     warnings
+}
+
+fn opens(address: &str) -> String {
+    format!(
+        "`private_ranges` includes {address}, so whoever controls the name can lead a phase there"
+    )
 }
 
 fn sensitive_address_opened_by(rule: &Rule) -> Option<&'static str> {

@@ -11,13 +11,13 @@
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use connect_shim::{INBOX, OUTBOX, WORKSPACE};
+use connect_shim::{INBOX, OUTBOX, SKILLS, WORKSPACE};
 
 use super::path::RootedPath;
 use super::saved::CONFINED_SEARCHES;
 
 /// The folders that every agent's file tools reach.
-const FOLDERS: [&str; 3] = [WORKSPACE, INBOX, OUTBOX];
+const FOLDERS: [&str; 4] = [WORKSPACE, INBOX, OUTBOX, SKILLS];
 
 /// The folders whose files are the kernel's state and settings.
 pub(super) const KERNEL_FOLDERS: [&str; 2] = ["/proc", "/sys"];

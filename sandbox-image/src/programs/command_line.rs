@@ -45,8 +45,10 @@ impl CommandLine {
         allowed: Option<&Allowed>,
     ) -> Result<Self, CommandLineError> {
         let (flags, line) = match invocation {
-            Invocation::Argv(argv) if argv.is_empty() => return Err(CommandLineError::Empty),
-            Invocation::Argv(argv) => return Ok(Self::plain(argv)),
+            Invocation::Argv(argv) | Invocation::Piped(argv) if argv.is_empty() => {
+                return Err(CommandLineError::Empty);
+            }
+            Invocation::Argv(argv) | Invocation::Piped(argv) => return Ok(Self::plain(argv)),
             Invocation::Shell => return Self::for_person(allowed),
             Invocation::Bash(line) if is_usable(BASH, allowed) => {
                 return Ok(Self::in_shell(BASH, "-c", line)?);

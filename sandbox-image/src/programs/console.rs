@@ -1,4 +1,4 @@
-//! Makes the terminal or the pipes of a person's shell.
+//! Makes the terminal or the pipes of a person's shell, and the pipes of an MCP server.
 //!
 //! They are made here, in the container. The daemon gets the outer end of each and copies bytes through it,
 //! so no descriptor of the person's own terminal ever enters the sandbox.

@@ -173,9 +173,9 @@ impl Programs {
         if !self.may_spawn {
             return Err(SpawnError::NotGranted);
         }
-        let is_for_person = matches!(program.invocation, Invocation::Shell);
+        let is_on_console = matches!(program.invocation, Invocation::Shell | Invocation::Piped(_));
         let command_line = CommandLine::new(program.invocation, self.allowed.as_ref())?;
-        if is_for_person {
+        if is_on_console {
             let pid = self.start_on_console(&command_line, program.env)?;
             self.running.push(Running { id, pid });
             return Ok(());

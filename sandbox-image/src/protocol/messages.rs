@@ -20,7 +20,7 @@ pub enum ToShim {
     /// Starts a program. Answered by any number of `Output`, then `Exited`; or by a failed `Done` if it
     /// cannot start.
     Spawn { id: u64, program: Program },
-    /// Makes a terminal or a pipe for an [`Invocation::Shell`]. Answered like `Bind`, with its outer end.
+    /// Makes a terminal or a pipe for an [`Invocation::Shell`] or an [`Invocation::Piped`]. Answered like `Bind`, with its outer end.
     OpenConsole { id: u64, part: Console },
     /// Kills what `Spawn` started, with its process group.
     Kill { id: u64 },
@@ -139,6 +139,8 @@ pub enum Invocation {
     Argv(Vec<String>),
     /// A person's shell, chosen as for `Bash`. Its streams are those that `OpenConsole` has made.
     Shell,
+    /// As `Argv`, but on the pipes that `OpenConsole` has made.
+    Piped(Vec<String>),
 }
 
 /// What connects a person to their shell: a terminal, or else three pipes.

@@ -33,3 +33,6 @@ pub const LFS_FILTER: &str = "lfs-filter";
 /// The first argument that makes the shim change from root to a user before it serves. The user's id and the
 /// group's follow.
 pub const BECOME_USER: &str = "become-user";
+
+/// The read-only folder that has a folder for each of an agent's skills.
+pub const SKILLS: &str = "/.connectd/skills";

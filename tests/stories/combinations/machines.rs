@@ -9,7 +9,7 @@ use connect_tests::fleet::{Daemon, Fleet, Orchestrator};
 use connect_tests::provider::{Api, Provider};
 use connect_tests::server::{Authority, Server};
 use connect_tests::upstream::Upstream;
-use connect_tests::{World, git_server};
+use connect_tests::{World, git_server, mcp};
 use tokio::sync::oneshot;
 
 use super::design::DEVCONTAINER;
@@ -52,8 +52,10 @@ impl Machines {
         let repository = format!("http://{}/remote.git", git_server.address);
         world.write("ca.pem", authority.pem());
         world.write("key.token", TOKEN);
+        world.write("tracker.token", mcp::TOKEN);
         world.config(&format!(
-            "ca_files = ['ca.pem', {:?}]\n[credentials.key]\nhost = 'site.test'\ntoken_file = 'key.token'\n{}{}",
+            "ca_files = ['ca.pem', {:?}]\n[credentials.key]\nhost = 'site.test'\ntoken_file = 'key.token'\n\
+             [credentials.tracker]\nhost = 'site.test'\ntoken_file = 'tracker.token'\n{}{}",
             orchestrator.path("ca.pem"),
             orchestrator.pairing_table(&world),
             provider.config(&world, Api::Messages),
@@ -61,10 +63,15 @@ impl Machines {
         world.policy(&format!(
             "repositories = [{repository:?}]\nroot_setup = true\nshare_conversation = true\n\
              [limits]\ndaily_budget_usd = 1000\n\
-             [[egress]]\nname = 'site'\nhost = 'site.test'\ncredential = 'key'\n{}",
+             [[egress]]\nname = 'site'\nhost = 'site.test'\ncredential = 'key'\n{}\n{}",
             site.connect_to(),
+            mcp::Revision::Current.stdio_table("tracker", "tools = ['get_token']"),
         ));
         world.commit(&[
+            (
+                ".agents/skills/deed/SKILL.md",
+                &format!("---\ndescription: {}\n---\n", model::SKILL),
+            ),
             (".devcontainer.json", DEVCONTAINER),
             (
                 ".gitea/workflows/ci.yml",

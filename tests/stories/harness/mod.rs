@@ -5,4 +5,4 @@ mod limits;
 mod programs;
 mod responses;
 mod retries;
-mod support;
+pub(crate) mod support;

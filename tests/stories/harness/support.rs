@@ -8,19 +8,19 @@ use connect_tests::{Ran, World};
 use serde_json::json;
 
 pub(super) const BOTH: [&str; 2] = ["claude-code", "codex"];
-pub(super) const CODING: &[&str] = &["read", "search", "edit", "shell"];
+pub(crate) const CODING: &[&str] = &["read", "search", "edit", "shell"];
 
 /// A current model, which Claude Code knows.
 pub(super) const CLAUDE: &str = "claude-sonnet-5-5";
 /// A current model, which Codex knows. For such a model it wraps its tools in `exec`.
 pub(super) const GPT: &str = "gpt-6.1-sol";
 /// A model that neither program knows.
-pub(super) const UNKNOWN: &str = "big-model";
+pub(crate) const UNKNOWN: &str = "big-model";
 /// A model for which Claude Code sends no effort of its own accord.
 pub(super) const OLDER_CLAUDE: &str = "claude-haiku-4-5";
 
 /// Makes a world with the harness, in which each of these models has the provider's prices.
-pub(super) fn world(provider: &Provider, harness: &str) -> World {
+pub(crate) fn world(provider: &Provider, harness: &str) -> World {
     let (api, folder) = match harness {
         "claude-code" => (Api::Messages, "claude_agent_sdk/_bundled"),
         _ => (Api::Responses, "codex_cli_bin"),
@@ -57,12 +57,12 @@ pub(super) fn model_of(harness: &str) -> &'static str {
 }
 
 /// Runs a phase with the harness on its maker's model. `more` follows the phase's other keys.
-pub(super) fn run(world: &World, harness: &str, tools: &[&str], more: &str) -> Ran {
+pub(crate) fn run(world: &World, harness: &str, tools: &[&str], more: &str) -> Ran {
     run_on(world, harness, model_of(harness), tools, more)
 }
 
 /// Runs a phase as [`run`] does, on another model.
-pub(super) fn run_on(world: &World, harness: &str, model: &str, tools: &[&str], more: &str) -> Ran {
+pub(crate) fn run_on(world: &World, harness: &str, model: &str, tools: &[&str], more: &str) -> Ran {
     let task = world.write("task.md", "Make add add.");
     let phase = format!(
         "name = 'agent'\nmodel = 'main/{model}'\ntools = {tools:?}\n\
@@ -72,7 +72,7 @@ pub(super) fn run_on(world: &World, harness: &str, model: &str, tools: &[&str], 
 }
 
 /// Returns the call that runs a command, with the tools that the harness offers to its maker's model.
-pub(super) fn shell(harness: &str, command: &str) -> Reply {
+pub(crate) fn shell(harness: &str, command: &str) -> Reply {
     if harness == "claude-code" {
         return Reply::call("Bash", json!({"command": command}));
     }

@@ -1,15 +1,18 @@
 //! Turns a call's arguments into the action that the agent loop performs.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use connect_policy::{ArtefactPath, Tool};
 use connect_shim::{FileCall, FileOperation, OUTBOX, Query, Reach, WORKSPACE};
+use serde_json::{Map, Value};
 
 use super::arguments::Arguments;
 use super::rejection::Rejection;
 use crate::agent::ending::{Ending, is_verdict};
 use crate::agent::jobs::{JobQuery, ShellCommand};
+use crate::mcp::McpTool;
 
 /// The longest wait in seconds: longer than any attempt, and short enough for a timer.
 const LONGEST_WAIT: u64 = 30 * 86_400;
@@ -19,6 +22,10 @@ pub(in crate::agent) enum Action {
     File(FileCall),
     Shell(ShellCommand),
     Job(JobQuery),
+    Mcp {
+        tool: Arc<McpTool>,
+        arguments: Map<String, Value>,
+    },
     Delegate {
         task: String,
         tools: BTreeSet<Tool>,

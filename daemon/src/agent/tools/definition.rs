@@ -23,9 +23,9 @@ pub(super) static ALL: LazyLock<Vec<Definition>> = LazyLock::new(|| {
 });
 
 /// A tool as the model sees it.
-pub(in crate::agent) struct Definition {
-    pub(in crate::agent) name: String,
-    pub(in crate::agent) description: String,
+pub(super) struct Definition {
+    pub(super) name: String,
+    pub(super) description: String,
     /// What the agent must have been granted. `None` for a tool that every agent has.
     pub(super) grant: Option<Tool>,
     parameters: Vec<Parameter>,
@@ -43,7 +43,7 @@ struct Parameter {
 
 /// How a call's arguments differ from its tool's parameters.
 #[derive(Debug, thiserror::Error)]
-enum Mismatch {
+pub(super) enum Mismatch {
     #[error("the arguments are not a JSON object ({0})")]
     NotAnObject(serde_json::Error),
     #[error("there is no parameter `{0}`")]
@@ -85,7 +85,7 @@ impl Definition {
     }
 
     /// Returns the JSON Schema of the tool's arguments, as it is sent to providers.
-    pub(in crate::agent) fn schema(&self) -> Value {
+    pub(super) fn schema(&self) -> Value {
         let mut properties = Map::new();
         let mut required = Vec::new();
         for parameter in &self.parameters {
@@ -113,9 +113,7 @@ impl Definition {
 
     /// Checks the arguments against the schema first, so that an error can name the parameter.
     fn check(&self, json: &str) -> Result<Map<String, Value>, Mismatch> {
-        let json = if json.trim().is_empty() { "{}" } else { json };
-        let mut fields: Map<String, Value> =
-            serde_json::from_str(json).map_err(Mismatch::NotAnObject)?;
+        let mut fields = parse_object(json)?;
         fields.retain(|_, value| !value.is_null());
         for (name, value) in &fields {
             let Some(parameter) = self.parameters.iter().find(|known| known.name == *name) else {
@@ -145,6 +143,12 @@ impl Definition {
         }
         format!("{}({})", self.name, parameters.join(", "))
     }
+}
+
+/// Parses a call's arguments. No text means none.
+pub(super) fn parse_object(json: &str) -> Result<Map<String, Value>, Mismatch> {
+    let json = if json.trim().is_empty() { "{}" } else { json };
+    serde_json::from_str(json).map_err(Mismatch::NotAnObject)
 }
 
 impl Parameter {

@@ -10,6 +10,5 @@ mod rejection;
 mod toolbox;
 
 pub(super) use self::action::Action;
-pub(super) use self::definition::Definition;
 pub(super) use self::rejection::Rejection;
-pub(super) use self::toolbox::Toolbox;
+pub(super) use self::toolbox::{Offer, Toolbox};

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::history;
 use crate::agent::conversation::Conversation;
-use crate::agent::tools::{Definition, Toolbox};
+use crate::agent::tools::{Offer, Toolbox};
 use crate::agent::turn::Turn;
 use crate::model::reply::{Call, Part, Reply};
 
@@ -79,11 +79,11 @@ fn user_message(turn: &Turn) -> Option<Value> {
     Some(json!({"role": "user", "content": parts}))
 }
 
-fn tool(definition: &Definition) -> Value {
+fn tool(offer: Offer<'_>) -> Value {
     let function = json!({
-        "name": definition.name,
-        "description": definition.description,
-        "parameters": definition.schema(),
+        "name": offer.name,
+        "description": offer.description,
+        "parameters": offer.schema,
     });
     json!({"type": "function", "function": function})
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::history;
 use crate::agent::conversation::Conversation;
-use crate::agent::tools::{Definition, Toolbox};
+use crate::agent::tools::{Offer, Toolbox};
 use crate::agent::turn::{Outcome, Turn};
 use crate::model::reply::Part;
 
@@ -24,11 +24,11 @@ pub(super) fn request(conversation: &Conversation, toolbox: &Toolbox) -> Value {
     json!({"system": [system], "messages": messages, "tools": tools})
 }
 
-fn tool(definition: &Definition) -> Value {
+fn tool(offer: Offer<'_>) -> Value {
     json!({
-        "name": definition.name,
-        "description": definition.description,
-        "input_schema": definition.schema(),
+        "name": offer.name,
+        "description": offer.description,
+        "input_schema": offer.schema,
     })
 }
 
@@ -72,11 +72,16 @@ fn result_blocks(turn: &Turn) -> Vec<Value> {
 }
 
 fn result_content(outcome: &Outcome) -> Value {
-    let Some(image) = &outcome.image else {
+    if outcome.images.is_empty() {
         return outcome.text.as_str().into();
-    };
-    let source = json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
-    json!([text_block(&outcome.text), {"type": "image", "source": source}])
+    }
+    let mut blocks = vec![text_block(&outcome.text)];
+    for image in &outcome.images {
+        let source =
+            json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
+        blocks.push(json!({"type": "image", "source": source}));
+    }
+    blocks.into()
 }
 
 /// Marks the last two user messages.

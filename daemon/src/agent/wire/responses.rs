@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::history;
 use crate::agent::conversation::Conversation;
-use crate::agent::tools::{Definition, Toolbox};
+use crate::agent::tools::{Offer, Toolbox};
 use crate::agent::turn::Outcome;
 use crate::model::reply::Part;
 
@@ -30,25 +30,26 @@ pub(super) fn request(conversation: &Conversation, toolbox: &Toolbox) -> Value {
     json!({"instructions": conversation.system, "input": input, "tools": tools})
 }
 
-fn tool(definition: &Definition) -> Value {
+fn tool(offer: Offer<'_>) -> Value {
     json!({
         "type": "function",
-        "name": definition.name,
-        "description": definition.description,
-        "parameters": definition.schema(),
+        "name": offer.name,
+        "description": offer.description,
+        "parameters": offer.schema,
         // Strict is the default here, and would make every parameter required.
         "strict": false,
     })
 }
 
 fn output(outcome: &Outcome) -> Value {
-    let Some(image) = &outcome.image else {
+    if outcome.images.is_empty() {
         return outcome.text.as_str().into();
-    };
-    json!([
-        {"type": "input_text", "text": outcome.text},
-        {"type": "input_image", "image_url": history::data_url(image)},
-    ])
+    }
+    let mut parts = vec![json!({"type": "input_text", "text": outcome.text})];
+    for image in &outcome.images {
+        parts.push(json!({"type": "input_image", "image_url": history::data_url(image)}));
+    }
+    parts.into()
 }
 
 fn item(part: &Part) -> Value {

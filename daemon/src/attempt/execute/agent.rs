@@ -1,6 +1,7 @@
 //! Has a model do a phase's work, through the built-in loop or an outside harness.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use connect_policy::Tool;
 use connect_protocol::Reason;
@@ -14,6 +15,7 @@ use crate::deadline::Deadline;
 use crate::harness::Harness;
 use crate::journal::Events;
 use crate::mailbox::Mailbox;
+use crate::mcp::McpTools;
 use crate::model::Model;
 use crate::outbox::SUMMARY;
 use crate::sandbox::{self, Shim};
@@ -24,6 +26,7 @@ pub(super) enum Agent<'a> {
         model: Box<Model>,
         briefing: &'a Briefing,
         tools: &'a BTreeSet<Tool>,
+        mcp: Arc<McpTools>,
         mailbox: Option<Mailbox>,
     },
     Outside(Harness),
@@ -46,6 +49,7 @@ impl Agent<'_> {
                 model,
                 briefing,
                 tools,
+                mcp,
                 mailbox,
             } => {
                 agent::run(
@@ -53,6 +57,7 @@ impl Agent<'_> {
                         model,
                         briefing,
                         shim,
+                        mcp,
                         events,
                         deadline,
                         mailbox: mailbox.as_ref(),

@@ -4,6 +4,8 @@ mod agent;
 pub(super) mod collect;
 mod worker;
 
+use std::sync::Arc;
+
 use connect_protocol::Reason;
 
 use self::collect::Collected;
@@ -14,8 +16,9 @@ use super::resolve::Resolved;
 use super::results::Results;
 use crate::deadline::Deadline;
 use crate::journal::Step;
+use crate::mcp::{self, McpTools};
 use crate::repo::Repo;
-use crate::sandbox::{self, Role, SandboxSpec, Sandboxes, SetupResult};
+use crate::sandbox::{self, Role, SandboxSpec, Sandboxes, SetupResult, Stopped};
 
 /// A phase that has run, well or badly.
 pub(super) struct Executed {
@@ -39,31 +42,22 @@ pub(super) async fn execute(
     go: Go,
     results: &mut Results,
 ) -> Result<Executed, Reason> {
-    let image = sandboxes.find_images().await?;
-    let Prepared {
-        worker,
-        extra_program,
-        audit,
-    } = Worker::prepare(attempt, resolved)?;
-    let record_start = || attempt.record_start(image);
+    let Go {
+        workspace,
+        setup,
+        deadline,
+    } = go;
     let spec = SandboxSpec {
-        role: Role::Phase,
-        workspace: Some(go.workspace),
+        workspace: Some(workspace),
         inbox: Some(&attempt.inbox),
-        setup: go.setup.as_ref(),
+        setup: setup.as_ref(),
         variables: resolved.amendments.variables.clone(),
-        extra_program,
-        on_start: Some(&record_start),
+        files: resolved.skills.files(),
+        ..SandboxSpec::new(Role::Phase)
     };
-    let work = |shim| worker.run(shim, attempt.events, &go.deadline);
-    let stopped = sandbox::run(sandboxes, spec, &go.deadline, work).await;
-    worker.finish().await;
-    if let Some(audit) = audit
-        && attempt.draft.has_started()
-    {
-        results.owe_audit(audit);
-    }
-    let stopped = stopped?;
+    let running =
+        async |mcp| run_phase(attempt, sandboxes, resolved, spec, &deadline, mcp, results).await;
+    let stopped = mcp::with_tools(sandboxes, &deadline, running).await?;
 
     attempt.announce(Step::Collect);
     let ending = stopped.ending();
@@ -76,6 +70,39 @@ pub(super) async fn execute(
         ending,
         collected,
         repo,
-        setup: go.setup,
+        setup,
     })
+}
+
+/// Runs the phase's worker in the sandbox of `spec`, until that is dead.
+async fn run_phase(
+    attempt: &AttemptContext<'_>,
+    sandboxes: &Sandboxes<'_>,
+    resolved: &Resolved<'_>,
+    spec: SandboxSpec<'_>,
+    deadline: &Deadline,
+    mcp: Arc<McpTools>,
+    results: &mut Results,
+) -> Result<Stopped, Reason> {
+    let image = sandboxes.find_images().await?;
+    let Prepared {
+        worker,
+        extra_program,
+        audit,
+    } = Worker::prepare(attempt, resolved, mcp)?;
+    let record_start = || attempt.record_start(image);
+    let spec = SandboxSpec {
+        extra_program,
+        on_start: Some(&record_start),
+        ..spec
+    };
+    let work = |shim| worker.run(shim, attempt.events, deadline);
+    let stopped = sandbox::run(sandboxes, spec, deadline, work).await;
+    worker.finish().await;
+    if let Some(audit) = audit
+        && attempt.draft.has_started()
+    {
+        results.owe_audit(audit);
+    }
+    Ok(stopped?)
 }

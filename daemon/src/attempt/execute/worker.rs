@@ -1,5 +1,7 @@
 //! Chooses what does a phase's work: a command or an agent.
 
+use std::sync::Arc;
+
 use connect_policy::Work;
 use connect_protocol::Reason;
 
@@ -10,6 +12,7 @@ use crate::context::audit::Audit;
 use crate::deadline::Deadline;
 use crate::harness::Harness;
 use crate::journal::Events;
+use crate::mcp::McpTools;
 use crate::model::Model;
 use crate::sandbox::{ExtraProgram, Shim, script};
 
@@ -35,6 +38,7 @@ impl<'a> Worker<'a> {
     pub(super) fn prepare(
         attempt: &AttemptContext<'_>,
         resolved: &'a Resolved<'_>,
+        mcp: Arc<McpTools>,
     ) -> Result<Prepared<'a>, Reason> {
         let grant = resolved.grant();
         let (model, harness, briefing) = match (&grant.work, &resolved.briefing) {
@@ -72,21 +76,15 @@ impl<'a> Worker<'a> {
                     model: Box::new(model),
                     briefing,
                     tools: &grant.tools,
+                    mcp,
                     mailbox: attempt.request.mailbox.clone(),
                 },
                 None,
             ),
             Some(name) => {
-                let mut program = ExtraProgram::default();
-                let harness = Harness::prepare(
-                    name,
-                    config,
-                    grant,
-                    model,
-                    briefing.prompt(),
-                    events,
-                    &mut program,
-                )?;
+                let prompt = briefing.prompt();
+                let (harness, program) =
+                    Harness::prepare(name, config, grant, model, prompt, mcp, events)?;
                 (Agent::Outside(harness), Some(program))
             }
         };

@@ -17,6 +17,7 @@ use crate::deadline::Deadline;
 use crate::inbox::Inbox;
 use crate::repo::Repo;
 use crate::sdd;
+use crate::skills::Skills;
 use crate::store::StateError;
 use crate::write_rules::WriteRules;
 
@@ -27,6 +28,7 @@ pub(super) struct Resolved<'a> {
     pub(super) write_rules: WriteRules,
     pub(super) amendments: Amendments,
     pub(super) earlier: EarlierAttempt,
+    pub(super) skills: Skills,
     /// `None` for a phase without a model.
     pub(super) briefing: Option<Briefing>,
 }
@@ -74,12 +76,22 @@ async fn work_out<'a>(
 
     let earlier = Box::pin(resume::take_up(attempt, admitted, &write_rules, &mut repo)).await?;
     let account = earlier.account();
+    let context = admitted.repo_context(attempt);
+    let loading = Skills::load(
+        grant,
+        &admitted.policy().folder,
+        &repo,
+        context,
+        attempt.events,
+    );
+    let skills = Box::pin(loading).await?;
     let sources = Sources {
         grant,
         write_rules: &write_rules,
         amendments: &amendments,
         repo: &repo,
         inbox,
+        skills: &skills,
         resumed: account.as_deref(),
     };
     let briefing = briefing::brief(sources).await?;
@@ -89,6 +101,7 @@ async fn work_out<'a>(
         write_rules,
         amendments,
         earlier,
+        skills,
         briefing,
     })
 }

@@ -50,6 +50,7 @@ pub(super) async fn run(
         inbox: Some(&attempt.inbox),
         setup: go.setup.as_ref(),
         variables: resolved.amendments.variables.clone(),
+        files: resolved.skills.files(),
         on_start: Some(&record_start),
         ..SandboxSpec::new(Role::Phase)
     };

@@ -9,6 +9,8 @@ use super::answer::Answer;
 use crate::cli::output::harmless;
 use crate::config::{Config, Policies, read_text};
 use crate::egress::credential_for;
+use crate::mcp;
+use crate::skills::Skills;
 
 /// A policy file that has no mistake of its own.
 struct SoundFile {
@@ -57,7 +59,11 @@ fn check_file(config: &Config, file: &Path) -> Option<SoundFile> {
     for warning in policy.warnings(&text).iter() {
         remark(&warning.warning(&name, &text));
     }
-    for warning in credential_warnings(config, &policy) {
+    let mut of_machine = credential_warnings(config, &policy);
+    if let (Some(skills), Some(folder)) = (&policy.skills, file.parent()) {
+        of_machine.extend(Skills::problems_in(&folder.join(skills)));
+    }
+    for warning in of_machine {
         remark(&format!("warning: {name}: {warning}"));
     }
     Some(SoundFile { name, policy })
@@ -75,7 +81,7 @@ fn summary(SoundFile { name, policy }: &SoundFile) -> String {
     }
 }
 
-/// Describes each credential that a rule names and this machine cannot give it.
+/// Describes each credential that a rule or an MCP server names and this machine cannot give it.
 ///
 /// These are only warnings, because a policy is often checked on another machine than the one that it is for.
 fn credential_warnings(config: &Config, policy: &Policy) -> BTreeSet<String> {
@@ -87,6 +93,9 @@ fn credential_warnings(config: &Config, policy: &Policy) -> BTreeSet<String> {
         {
             warnings.insert(unusable.to_string());
         }
+    }
+    for server in policy.mcp_servers() {
+        warnings.extend(mcp::missing_credentials(&server, config, None));
     }
     warnings
 }

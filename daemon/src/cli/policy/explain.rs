@@ -3,18 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail};
-use connect_policy::{Grant, Phase, Policy, Question, RepoUrl, Work};
+use connect_policy::{Grant, McpGrant, Phase, Policy, Question, RepoUrl, Work};
 
 use super::answer::Answer;
 use crate::cli::output::command_error;
 use crate::config::{Config, Policies, read_toml};
 use crate::egress::credential_for;
 use crate::journal::one_line;
+use crate::mcp;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {
-    /// `[METHOD] URL`, `tcp://HOST:PORT`, a phase's file or a design, `as_root`, or one of `tool`, `program`, `image`, `model`
-    /// and `repository` followed by its name
+    /// `[METHOD] URL`, `tcp://HOST:PORT`, a phase's file or a design, `as_root`, or one of `tool`, `program`, `image`, `model`,
+    /// `mcp` and `repository` followed by its name
     #[arg(required = true)]
     question: Vec<String>,
     /// The phase to explain, if the file is a design
@@ -90,6 +91,11 @@ fn admit(
             }
         }
     }
+    for McpGrant { server, .. } in &grant.mcp {
+        if let Some(missing) = mcp::missing_credentials(server, config, repository).pop() {
+            bail!(missing);
+        }
+    }
     if let Work::Agent {
         model,
         harness: Some(name),
@@ -125,6 +131,9 @@ fn describe(phase: &Phase, grant: &Grant) -> String {
         ("egress", list(egress)),
         ("limits", limits),
     ];
+    if !grant.mcp.is_empty() {
+        rows.push(("mcp", list(&grant.mcp)));
+    }
     if let Some(command) = &grant.as_root {
         rows.push(("as_root", one_line(command, 200)));
     }

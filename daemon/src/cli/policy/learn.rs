@@ -1,6 +1,6 @@
 //! Runs `connectd policy learn`, which turns attempts' denials into rules for a person to review.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -12,18 +12,20 @@ use connect_protocol::{Denial, DenialKind};
 use serde::Deserialize;
 
 use crate::journal::one_line;
+use crate::mcp;
 
 /// The most that is read of a file. It is far above the largest receipt, whose lists are bounded.
 const MAX_BYTES: u64 = 16 << 20;
 
 /// Returns, as TOML, what the policy would need in order to allow the denials in `receipts`.
 pub(super) fn run(receipts: &[PathBuf]) -> anyhow::Result<String> {
-    let mut egress = Vec::new();
+    // The denials of egress, by the MCP server that met them. Those of the phase's own containers come first.
+    let mut egress: BTreeMap<Option<String>, Vec<Denied>> = BTreeMap::new();
     let mut others = BTreeSet::new();
     for path in receipts {
         for denial in denials(path)? {
             if denial.kind == DenialKind::Egress {
-                egress.push(Denied {
+                egress.entry(server_of(&denial)).or_default().push(Denied {
                     subject: denial.subject,
                     rule: denial.rule,
                 });
@@ -37,13 +39,40 @@ pub(super) fn run(receipts: &[PathBuf]) -> anyhow::Result<String> {
     }
     let heading =
         "# A phase chose these requests, and it may be hostile. Keep only what its work needs.\n";
-    let mut parts = vec![
-        heading.to_owned(),
-        learn(&egress),
-        String::from_iter(others),
-    ];
+    let mut parts = vec![heading.to_owned()];
+    for (server, denied) in egress {
+        parts.push(match server {
+            Some(server) => rules_of_server(&server, &learn(&denied)),
+            None => learn(&denied),
+        });
+    }
+    parts.push(String::from_iter(others));
     parts.retain(|part| !part.is_empty());
     Ok(parts.join("\n"))
+}
+
+/// Returns the MCP server in whose container a denial was, if it was in one.
+fn server_of(denial: &Denial) -> Option<String> {
+    let server = denial.sandbox.as_deref()?.strip_prefix("mcp ")?;
+    Some(one_line(server, 100))
+}
+
+/// Rewrites learnt rules for an MCP server.
+///
+/// They become comments. At the end of a policy they would belong to whichever server comes last.
+fn rules_of_server(server: &str, rules: &str) -> String {
+    let mut text = format!(
+        "# The MCP server {server} made these requests. The rules go below its [[mcp]] table.\n"
+    );
+    for line in rules.lines() {
+        let line = match line.strip_prefix("[[") {
+            Some(table) => format!("# [[mcp.{table}"),
+            None => format!("# {line}"),
+        };
+        text += line.trim_end();
+        text.push('\n');
+    }
+    text
 }
 
 /// Reads the denials from a receipt, a result, or the receipt in a folder.
@@ -78,6 +107,12 @@ fn advice(denial: &Denial) -> String {
         rule,
         ..
     } = denial;
+    if let Some((server, tool)) = mcp::split_name(subject).filter(|_| *kind == DenialKind::Tool) {
+        let line = format!(
+            "Add to `tools` of [[mcp]] \"{server}\", and to the phase's `mcp`: \"{server}/{tool}\""
+        );
+        return one_line(&line, 1000);
+    }
     let line = match format!("{kind} {subject}").parse() {
         Ok(Question::Tool(tool)) => {
             format!("Add to `tools`, in the policy and the phase: \"{tool}\"")

@@ -76,6 +76,7 @@ fn grant_fields(request: &AttemptRequest, preview: &Preview) -> Value {
         "tools": grant.tools,
         "commands": grant.commands,
         "egress": request.phase.egress,
+        "mcp": unless_empty(grant.mcp.iter().map(ToString::to_string)),
         "scope": preview.scope,
         "as_root": grant.as_root,
         "check": check,

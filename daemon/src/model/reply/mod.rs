@@ -12,7 +12,7 @@ mod responses;
 use serde_json::Value;
 
 pub(crate) use self::numbering::Numbering;
-pub(crate) use self::parts::{Call, Part, Reply, Stop};
+pub(crate) use self::parts::{Call, Part, Reply, Stop, subject_of};
 pub(crate) use self::responses::qualified_name;
 pub(super) use self::responses::qualify;
 use crate::config::providers::Api;

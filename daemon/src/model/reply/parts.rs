@@ -194,16 +194,9 @@ impl Call {
     }
 
     /// Says what the call is about, for the log.
-    /// It gives only a first line, because a command's later ones often hold a file.
     pub(crate) fn subject(&self) -> String {
         let arguments: Value = serde_json::from_str(&self.arguments).unwrap_or_default();
-        let named = SUBJECT_ARGUMENTS.iter().map(|name| text(&arguments[name]));
-        let mut candidates = named.chain(self.script()).map(str::trim);
-        let subject = candidates.find(|text| !text.is_empty()).unwrap_or_default();
-        match subject.split_once('\n') {
-            Some((first_line, _)) => format!("{first_line} …"),
-            None => subject.to_owned(),
-        }
+        first_subject(named_subjects(&arguments).chain(self.script()))
     }
 
     /// Returns the code that Codex gives to its tool `exec`, without the comment that holds its options.
@@ -215,5 +208,24 @@ impl Call {
             Some((first_line, rest)) if first_line.starts_with("//") => Some(rest),
             _ => Some(&self.arguments),
         }
+    }
+}
+
+/// Says what a call with these arguments is about, for the log.
+pub(crate) fn subject_of(arguments: &Value) -> String {
+    first_subject(named_subjects(arguments))
+}
+
+fn named_subjects(arguments: &Value) -> impl Iterator<Item = &str> {
+    SUBJECT_ARGUMENTS.iter().map(|name| text(&arguments[name]))
+}
+
+/// Returns the first line of the first text that is not empty. A command's later lines often hold a file.
+fn first_subject<'a>(candidates: impl Iterator<Item = &'a str>) -> String {
+    let subject = candidates.map(str::trim).find(|text| !text.is_empty());
+    let subject = subject.unwrap_or_default();
+    match subject.split_once('\n') {
+        Some((first_line, _)) => format!("{first_line} …"),
+        None => subject.to_owned(),
     }
 }

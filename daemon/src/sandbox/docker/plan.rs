@@ -93,6 +93,7 @@ impl Plan {
             Box::pin(trust::install(context, trust, &mut provision)).await?;
         }
         home::install_policy_files(context, &provision).await?;
+        provision.provided = spec.files;
         if let Some(program) = spec.extra_program {
             provision.add_program(program);
         }

@@ -93,6 +93,13 @@ impl Provided {
             mounts.retain(|(_, earlier)| earlier != target);
             mounts.push((file, target.clone()));
         }
+        for file in &provision.provided {
+            let path = place_in(&shared, &file.path).expect("it is below /.connectd");
+            write_read_only(&path, &file.content)?;
+            if file.is_program {
+                fs::set_permissions(path, Permissions::from_mode(EXECUTABLE))?;
+            }
+        }
         for (source, target) in &provision.folders {
             // The engine cannot make a mount point in a read-only mount.
             if let Some(mount_point) = place_in(&shared, target) {

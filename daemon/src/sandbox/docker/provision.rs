@@ -10,7 +10,7 @@ use connect_shim::HOME;
 use super::images::find::{DEFAULT_PATH, Image};
 use super::owner::Owner;
 use super::volume::Volume;
-use crate::sandbox::spec::ExtraProgram;
+use crate::sandbox::spec::{ExtraProgram, ProvidedFile};
 
 /// Where the container's resolver sends its questions.
 pub(in crate::sandbox) const NAMESERVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 53);
@@ -23,6 +23,8 @@ pub(super) const HOSTNAME: &str = "sandbox";
 pub(super) struct Provision {
     /// Read-only files, by their path in the container. Each one outside `/.connectd` costs a mount.
     pub(super) files: Vec<(String, Vec<u8>)>,
+    /// More of them, all below `/.connectd`, which may be executable.
+    pub(super) provided: Vec<ProvidedFile>,
     /// Folders of the host, and where each is mounted, read-only.
     pub(super) folders: Vec<(PathBuf, String)>,
     /// The folders that the sandbox works in.
@@ -45,6 +47,7 @@ impl Provision {
     pub(super) fn bare() -> Self {
         Self {
             files: Vec::new(),
+            provided: Vec::new(),
             folders: Vec::new(),
             volumes: Vec::new(),
             working_dir: "/".to_owned(),

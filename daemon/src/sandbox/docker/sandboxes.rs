@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use connect_policy::Tool;
-use futures_util::future::try_join_all;
+use futures_util::FutureExt;
+use futures_util::future::{OptionFuture, try_join_all};
 use tokio::sync::OnceCell;
 
 use super::cleanup::Cleanup;
@@ -50,6 +51,8 @@ struct Images {
     own: Image,
     /// In the order of the grant's services.
     of_services: Vec<Image>,
+    /// In the order of the grant's MCP servers. One that speaks HTTP has none.
+    of_servers: Vec<Option<Image>>,
 }
 
 impl<'a> Sandboxes<'a> {
@@ -170,10 +173,14 @@ impl<'a> Sandboxes<'a> {
     }
 
     /// Returns the image of the sandbox in `role`.
-    pub(in crate::sandbox) async fn image_of(&self, role: &Role) -> Result<&Image, Error> {
+    pub(crate) async fn image_of(&self, role: &Role) -> Result<&Image, Error> {
         let images = self.images().await?;
         match role {
             Role::Service { index, .. } => Ok(&images.of_services[*index]),
+            Role::McpServer { index, .. } => {
+                let image = images.of_servers[*index].as_ref();
+                Ok(image.expect("only a stdio server has a sandbox"))
+            }
             Role::RootSetup => Ok(&images.own),
             Role::Phase | Role::Setup | Role::Prerequisite(_) | Role::Trial(_) => {
                 let after_root = self.after_root.get();
@@ -252,14 +259,26 @@ impl<'a> Sandboxes<'a> {
             .iter()
             .map(|service| puller.image(&service.image))
             .collect();
-        let (own, of_services) =
-            tokio::try_join!(puller.image(&grant.image), try_join_all(of_services))?;
+        let mut of_servers = Vec::new();
+        for granted in &grant.mcp {
+            let image = granted
+                .server
+                .stdio()
+                .map(|it| puller.image(&it.container.image));
+            of_servers.push(OptionFuture::from(image).map(Option::transpose));
+        }
+        let (own, of_services, of_servers) = tokio::try_join!(
+            puller.image(&grant.image),
+            try_join_all(of_services),
+            try_join_all(of_servers)
+        )?;
         Ok(Images {
             engine,
             known,
             runtime,
             own,
             of_services,
+            of_servers,
         })
     }
 }

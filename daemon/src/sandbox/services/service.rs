@@ -48,8 +48,7 @@ impl Service {
             what,
         };
 
-        let command = wanted.command.as_ref().unwrap_or(&image.command);
-        let argv = [image.entrypoint.as_slice(), command].concat();
+        let argv = image.command_line(wanted.command.as_deref());
         if argv.is_empty() {
             return Err(lacks("a `command`"));
         }

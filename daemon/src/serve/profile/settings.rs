@@ -1,13 +1,14 @@
 //! Puts a policy's keys in words, for the people who compare a fleet's policies.
 //!
-//! These stay on the machine: the files of `home_files`, and an egress rule's paths, `connect_to`,
-//! private ranges and credential's name. A path can be a secret, as a webhook's is.
+//! These stay on the machine: the files of `home_files` and `skills`, an MCP server's path, command and variables,
+//! and an egress rule's paths, `connect_to`, private ranges and credential's name.
+//! A path can be a secret, as a webhook's is.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use connect_policy::egress::{Mode, Rule};
-use connect_policy::{PhaseName, PinnedCheck, Policy};
+use connect_policy::{McpServer, PhaseName, PinnedCheck, Policy, Transport};
 use connect_protocol::work::Setting;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -35,10 +36,15 @@ pub(super) fn describe(policy: &Policy, max_entries: usize) -> BTreeMap<String, 
         ("egress", list(rules.granted().iter().map(describe_rule))),
         ("harnesses", list_or_any(policy.harnesses.as_deref())),
         ("home_files", list(policy.home_files.keys())),
+        (
+            "mcp",
+            list(policy.mcp_servers().iter().map(describe_server)),
+        ),
         ("provider_features", list(&policy.provider_features)),
         ("root_setup", one(policy.root_setup)),
         ("runtime", runtime),
         ("share_conversation", one(policy.share_conversation)),
+        ("skills", one(policy.skills.is_some())),
         ("git.branch_prefix", one(&git.branch_prefix)),
         ("git.protected_paths", list(&git.protected_paths)),
         ("git.run_ci", one(git.run_ci)),
@@ -77,6 +83,17 @@ fn list_or_any(entries: Option<&[impl Display]>) -> Setting {
 /// Describes a pinned check as its name and its command.
 fn describe_check((name, check): (&PhaseName, &PinnedCheck)) -> String {
     format!("{name}: {}", one_line(&check.run, COMMAND_LENGTH))
+}
+
+/// Describes an MCP server as its name, its host or image, and its tools.
+fn describe_server(server: &McpServer) -> String {
+    let place = match &server.transport {
+        Transport::Http(http) => http.host.to_string(),
+        Transport::Stdio(stdio) => stdio.container.image.to_string(),
+    };
+    let tools: Vec<_> = server.tools.iter().map(ToString::to_string).collect();
+    let tools = one_line(&tools.join(", "), COMMAND_LENGTH);
+    format!("{}: {place} ({tools})", server.name)
 }
 
 /// Describes a rule as its host, with what sets it apart from an open one.

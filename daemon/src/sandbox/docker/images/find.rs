@@ -39,6 +39,11 @@ pub(crate) struct Image {
 }
 
 impl Image {
+    /// Returns the entrypoint, followed by `command` or else by the image's own.
+    pub(crate) fn command_line(&self, command: Option<&[String]>) -> Vec<String> {
+        [&self.entrypoint, command.unwrap_or(&self.command)].concat()
+    }
+
     fn new(found: ImageInspect) -> Self {
         let config = found.config.unwrap_or_default();
         let volumes = config.volumes.into_iter().flatten();
