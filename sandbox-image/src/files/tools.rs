@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use connect_shim::{FileCall, FileOperation, Grant, INBOX, OUTBOX, Reach, WORKSPACE};
+use connect_shim::{FileCall, FileOperation, Grant, INBOX, OUTBOX, Reach, SKILLS, WORKSPACE};
 
 use super::path::RootedPath;
 use super::reach::{self, KERNEL_FOLDERS, LastLink, ReachError};
@@ -139,7 +139,9 @@ fn require_tool(tool: &'static str, is_granted: bool) -> Result<(), CallError> {
 
 /// Refuses the root folders that may only be read. Elsewhere the mounts decide, as they do for a shell.
 fn require_writable(path: &RootedPath) -> Result<(), CallError> {
-    let mut read_only = [INBOX, CONFINED_SEARCHES].into_iter().chain(KERNEL_FOLDERS);
+    let mut read_only = [INBOX, SKILLS, CONFINED_SEARCHES]
+        .into_iter()
+        .chain(KERNEL_FOLDERS);
     match read_only.find(|folder| path.root == Path::new(folder)) {
         Some(folder) => Err(CallError::ReadOnly(folder)),
         None => Ok(()),

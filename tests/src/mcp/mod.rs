@@ -63,10 +63,12 @@ pub fn add_credential(world: &World, authority: &Authority) {
     let config = fs::read_to_string(world.path("connectd.toml")).unwrap();
     let credential =
         format!("[credentials.tracker]\nhost = '{HOST}'\ntoken_file = 'tracker.token'");
-    world.write(
-        "connectd.toml",
-        format!("ca_files = ['mcp-ca.pem']\n{config}\n{credential}\n"),
-    );
+    let mut settings: toml::Table = format!("{config}\n{credential}").parse().unwrap();
+    let trusted = settings
+        .entry("ca_files")
+        .or_insert(toml::Value::Array(Vec::new()));
+    trusted.as_array_mut().unwrap().push("mcp-ca.pem".into());
+    world.write("connectd.toml", settings.to_string());
 }
 
 /// The server, over HTTPS on a free port.
@@ -113,7 +115,7 @@ impl Tracker {
         )
     }
 
-    /// Lists the calls of `get_issue` and `close_issue` that have reached it.
+    /// Lists the calls of `get_issue` and `close_issue` that have reached it, with `cancelled` for each `hang` that was.
     pub fn calls(&self) -> Vec<String> {
         let calls = fs::read_to_string(self.folder.path().join("calls")).unwrap_or_default();
         calls.lines().map(str::to_owned).collect()

@@ -81,7 +81,11 @@ def get_text(size: int) -> object:
 
 async def hang() -> str:
     """Never answers."""
-    await asyncio.sleep(3600)
+    try:
+        await asyncio.sleep(3600)
+    except asyncio.CancelledError:
+        record("cancelled")
+        raise
     return "late"
 
 
@@ -119,7 +123,9 @@ Message = dict[str, Any]
 
 def serve_https(port: int, folder: Path) -> None:
     """Serves those who have the token."""
-    app = server.streamable_http_app(**HTTP) if IS_CURRENT else server.streamable_http_app()
+    # In the current revision, a client cancels a call by hanging up.
+    options = {**HTTP, "json_cancel_on_disconnect": True} if IS_CURRENT else {}
+    app = server.streamable_http_app(**options)
 
     async def guarded(scope: Message, receive: object, send: Callable[[Message], Awaitable[None]]) -> None:
         if scope["type"] == "lifespan" or (b"authorization", f"Bearer {TOKEN}".encode()) in scope["headers"]:

@@ -3,6 +3,7 @@
 mod faults;
 mod harnesses;
 mod policy;
+mod reload;
 mod results;
 mod skills;
 mod stdio;

@@ -66,6 +66,9 @@ fn misbehaviours_over_http(revision: Revision, variables: &[(&str, &str)]) {
     let authority = Authority::default();
     let tracker = Tracker::start(revision, &authority, variables);
     each_misbehaviour_fails_only_its_call(&authority, &tracker.table("tracker", KEYS));
+    let mut calls = tracker.calls();
+    calls.sort();
+    assert_eq!(calls, ["cancelled", "get_issue"]);
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! Runs an agent in any of the three harnesses, on a machine that has the tracker's token.
 
+use connect_tests::agent::ALL_TOOLS;
 use connect_tests::mcp::add_credential;
 use connect_tests::provider::{Api, Provider, Reply, phase};
 use connect_tests::server::Authority;
 use connect_tests::{Ran, World};
 use serde_json::{Value, json};
 
-use crate::harness::support::{self as outside, CODING};
+use crate::harness::support as outside;
 
 pub(super) const HARNESSES: [&str; 3] = ["builtin", "claude-code", "codex"];
 
@@ -52,8 +53,8 @@ impl Agent {
     pub(super) fn run(&self, mcp: &[&str]) -> Ran {
         let more = format!("mcp = {mcp:?}");
         match self.harness {
-            "builtin" => self.world.run(&phase(CODING, &more)),
-            outside => outside::run(&self.world, outside, CODING, &more),
+            "builtin" => self.world.run(&phase(ALL_TOOLS, &more)),
+            outside => outside::run(&self.world, outside, ALL_TOOLS, &more),
         }
     }
 }

@@ -17,7 +17,7 @@ const ALWAYS: Option<Tool> = None;
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Arguments {
-    /// Read a file with line numbers, see an image, or list a folder. If you have no shell, only in /workspace, /inbox or /outbox.
+    /// Read a file with line numbers, see an image, or list a folder. If you have no shell, only in /workspace, /inbox, /outbox or a skill.
     #[schemars(extend("grant" = Tool::Read))]
     Read {
         /// Relative to /workspace, or absolute
