@@ -211,7 +211,7 @@ impl Grant {
 fn check_share(share: &Limits) -> Result<(), Refusal> {
     let too_small = |rule| {
         let fix = "they share it with the phase, and it is too small for all; raise it";
-        Refusal::new(rule, "these services", fix)
+        Refusal::new(rule, "these services or MCP servers", fix)
     };
     if share.memory < MIN_MEMORY {
         return Err(too_small("limits.memory"));

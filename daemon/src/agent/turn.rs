@@ -108,7 +108,12 @@ impl Outcome {
         };
         clip(&mut text, MAX_RESULT);
         if text.trim().is_empty() {
-            text = "(nothing)".to_owned();
+            let stand_in = if images.is_empty() {
+                "(nothing)"
+            } else {
+                "(an image)"
+            };
+            stand_in.clone_into(&mut text);
         }
         for denial in denials {
             text += &format!(

@@ -20,6 +20,8 @@ pub(crate) struct Preview {
     pub scope: Option<Vec<PathPattern>>,
     /// `None` for a phase without a model.
     pub briefing: Option<Briefing>,
+    /// A sentence on each skill that the agent would not get.
+    pub skills_left_out: Vec<String>,
     /// Those that would hold the phase before it starts.
     pub stops: Vec<StopPoint>,
 }
@@ -35,6 +37,7 @@ impl Preview {
             branch: resolved.admitted.branch().clone(),
             scope: resolved.write_rules.scope,
             briefing: resolved.briefing,
+            skills_left_out: resolved.skills.left_out,
         })
     }
 }

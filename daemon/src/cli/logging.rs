@@ -33,6 +33,8 @@ pub(super) fn start_for_command() {
 
 fn start(format: Format, default_filter: &str) {
     let filter = EnvFilter::try_from_env("CONNECTD_LOG").unwrap_or_else(|_| default_filter.into());
+    // What this library logs as errors are a server's faults, which each attempt reports in its own words.
+    let filter = filter.add_directive("rmcp=off".parse().expect("a valid directive"));
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_ansi(false)

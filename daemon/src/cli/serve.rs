@@ -74,6 +74,6 @@ pub(super) async fn reload(config: Config) -> anyhow::Result<ExitCode> {
         bail!("the last good policy stays in force: {mistake}");
     }
     println!("New attempts run under {}.", state.policy);
-    println!("Running attempts lose the egress that it does not allow.");
+    println!("Running attempts lose the egress and the MCP tools that it does not allow.");
     Ok(ExitCode::SUCCESS)
 }

@@ -69,9 +69,13 @@ impl InForce {
 
     /// Returns the rule that allows `target`.
     pub(super) fn decide(&self, target: &Target) -> Result<&Rule, Denied> {
-        match self.reloaded_rules() {
+        let decided = match self.reloaded_rules() {
             Some(later) => self.granted.decide_within(&later, target),
             None => self.granted.decide(target),
+        };
+        match self.server {
+            Some(_) => decided.map_err(Denied::of_mcp_server),
+            None => decided,
         }
     }
 

@@ -100,7 +100,6 @@ impl McpEndpoint {
 
     fn list(&self, server: &str) -> Value {
         self.unlisted().retain(|name| name.as_str() != server);
-        let describe = |tool: &McpTool| json!({"name": tool.alias, "description": tool.description, "inputSchema": tool.schema});
         json!({"tools": self.tools_of(server).map(describe).collect::<Vec<_>>()})
     }
 
@@ -131,6 +130,16 @@ impl McpEndpoint {
     fn unlisted(&self) -> MutexGuard<'_, BTreeSet<ServerName>> {
         self.unlisted.lock().expect("no panic while it is held")
     }
+}
+
+fn describe(tool: &McpTool) -> Value {
+    json!({
+        "name": tool.alias,
+        "description": tool.description,
+        "inputSchema": tool.schema,
+        // Claude Code would put a long result in a file, which the agent may have no tool to read.
+        "_meta": {"anthropic/maxResultSizeChars": 2 * mcp::LONGEST_TEXT},
+    })
 }
 
 /// Returns the result of `initialize`, in the revision that was asked for if that is spoken here.

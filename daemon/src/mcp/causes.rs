@@ -6,6 +6,7 @@ use rmcp::transport::DynamicTransportError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 use super::error::cause;
+use crate::journal::one_line;
 
 type HttpError = StreamableHttpError<reqwest::Error>;
 
@@ -40,8 +41,21 @@ pub(super) fn was_too_large(error: &ServiceError) -> bool {
 fn of_transport(error: &DynamicTransportError) -> String {
     match error.error.downcast_ref() {
         Some(HttpError::Client(error)) => cause(error),
-        Some(HttpError::AuthRequired(_)) => "HTTP 401; check its `credential`".to_owned(),
-        Some(HttpError::InsufficientScope(_)) => "HTTP 403; its token needs more rights".to_owned(),
+        Some(HttpError::AuthRequired(_)) => with_fix("HTTP 401"),
+        Some(HttpError::InsufficientScope(_)) => with_fix("HTTP 403"),
+        Some(HttpError::UnexpectedServerResponse(answer)) => with_fix(answer),
         _ => cause(error.error.as_ref()),
     }
+}
+
+/// Adds what to do to the words for an answer, which start with its status if it is an error.
+fn with_fix(answer: &str) -> String {
+    let status = answer.strip_prefix("HTTP ").and_then(|rest| rest.get(..3));
+    let fix = match status.unwrap_or_default() {
+        "401" | "403" => "; give it a `credential` with a token that it takes",
+        "301" | "302" | "307" | "308" | "404" | "405" => "; correct its `url`",
+        "421" => "; in its `url`, use a host name that it knows itself by",
+        _ => "",
+    };
+    format!("{}{fix}", one_line(answer, 200).trim_end_matches(':'))
 }

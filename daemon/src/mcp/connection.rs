@@ -21,6 +21,8 @@ use crate::journal::{Events, one_line};
 pub(super) const LARGEST_MESSAGE: usize = 8 << 20;
 /// How long a talk that broke waits for its server's exit, which says more than a closed pipe.
 pub(super) const TIME_TO_EXIT: Duration = Duration::from_secs(5);
+/// How long the end of an attempt waits for a server to hear of it.
+const TIME_TO_CLOSE: Duration = Duration::from_secs(2);
 /// The most pages in a server's list of tools.
 const MOST_PAGES: usize = 100;
 
@@ -29,10 +31,9 @@ pub(super) struct Connection {
     pub(super) grant: McpGrant,
     /// The revision of the protocol that it speaks.
     pub(super) revision: String,
-    service: RunningService<RoleClient, Refuser>,
-    quota: Quota,
     /// Held throughout a call, so that each has the whole deadline and quota to itself.
-    turn: Mutex<()>,
+    service: Mutex<RunningService<RoleClient, Refuser>>,
+    quota: Quota,
     events: Events,
 }
 
@@ -66,9 +67,8 @@ impl Connection {
         let connection = Self {
             grant: grant.clone(),
             revision: one_line(&revision.unwrap_or_default(), 20),
-            service,
+            service: Mutex::new(service),
             quota,
-            turn: Mutex::default(),
             events: events.clone(),
         };
         Ok((connection, tools))
@@ -80,13 +80,12 @@ impl Connection {
         name: &str,
         arguments: JsonObject,
     ) -> Result<ToolOutput, String> {
-        let _turn = self.turn.lock().await;
+        let service = self.service.lock().await;
         self.quota.renew();
         let server = &self.grant.server;
         let request = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
         // Dropping the call tells the server that it is cancelled.
-        let Ok(answer) = timeout(server.timeout.0, self.service.call_tool_once(request)).await
-        else {
+        let Ok(answer) = timeout(server.timeout.0, service.call_tool_once(request)).await else {
             return Err(format!(
                 "the server did not answer within {}; the call may have taken effect all the same",
                 server.timeout
@@ -112,6 +111,15 @@ impl Connection {
                     "the call broke off, and may have taken effect all the same: {cause}"
                 ))
             }
+        }
+    }
+
+    /// Ends the session of a server over HTTP, which would otherwise keep it.
+    pub(super) async fn close(&self) {
+        if self.grant.server.stdio().is_none() {
+            let closing = async { self.service.lock().await.close().await };
+            // The attempt's work is done, whatever the server makes of this.
+            let _ = timeout(TIME_TO_CLOSE, closing).await;
         }
     }
 

@@ -18,7 +18,9 @@ pub(super) fn whole_name(server: &ServerName, alias: &str) -> String {
 
 /// Returns the server and the alias in a whole name. `None` for any other tool's name.
 pub(crate) fn split_name(name: &str) -> Option<(&str, &str)> {
-    name.strip_prefix(PREFIX)?.split_once("__")
+    let rest = name.strip_prefix(PREFIX)?;
+    // Codex puts a dot between them.
+    rest.split_once('.').or_else(|| rest.split_once("__"))
 }
 
 /// Returns the last part of the whole name of the tool `name`, among `all` the granted tools of its server.

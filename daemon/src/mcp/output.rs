@@ -9,7 +9,7 @@ use crate::sandbox::encode_image;
 use crate::secrets::{self, Masker};
 
 /// The most bytes of text that one result gives a model. They are some 25,000 tokens.
-const LONGEST_TEXT: usize = 100_000;
+pub(crate) const LONGEST_TEXT: usize = 100_000;
 /// The most images that one result gives a model.
 const MOST_IMAGES: usize = 5;
 

@@ -68,6 +68,7 @@ pub(crate) async fn with_tools<T>(
         // A server exits when its input closes, so it is told to stop before the tools go.
         let worked = work(tools.clone()).await;
         done.cancel();
+        tools.close().await;
         worked
     };
     let (worked, _) = tokio::join!(working, join_all(programs));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use connect_policy::{RepoUrl, ServerName};
 use connect_protocol::{Denial, DenialKind, Layer};
+use futures_util::future::join_all;
 use rmcp::model::{JsonObject, Tool};
 use tokio::sync::watch;
 
@@ -12,7 +13,7 @@ use super::error::{Fault, McpError};
 use super::listing::{Listing, McpTool};
 use super::output::ToolOutput;
 use crate::config::Policies;
-use crate::journal::{Event, Events};
+use crate::journal::{Event, Events, one_line};
 use crate::sandbox::SandboxContext;
 
 /// The rule that refuses a call to any other tool.
@@ -56,7 +57,10 @@ impl McpTools {
         let server = &connection.grant.server.name;
         let listing = Listing::new(&connection.grant, offered, &self.events);
         let Listing { tools, sha256 } = listing.map_err(|fault| fault.of(server))?;
-        let aliases: Vec<_> = tools.iter().map(|tool| tool.alias.clone()).collect();
+        let names: Vec<_> = tools
+            .iter()
+            .map(|tool| one_line(&tool.own_name, 128))
+            .collect();
 
         self.tools.extend(tools.into_iter().map(Arc::new));
         if self.tools.len() > MOST_TOOLS {
@@ -68,7 +72,7 @@ impl McpTools {
         let detail = format!(
             "{server}: revision {}, tools_sha256 {sha256}, with these tools: {}",
             connection.revision,
-            aliases.join(", ")
+            names.join(", ")
         );
         self.events.note(format!("MCP server {detail}"));
         self.events.emit(Event::Enforced(Layer::new("mcp", detail)));
@@ -102,6 +106,11 @@ impl McpTools {
             return Err(format!("Refused: {rule}."));
         }
         connection.call(&tool.own_name, arguments).await
+    }
+
+    /// Ends the talk with each server.
+    pub(super) async fn close(&self) {
+        join_all(self.connections.iter().map(Connection::close)).await;
     }
 
     /// Tells whether the policy that is in force now has the tool, on the same server.

@@ -71,9 +71,7 @@ impl LimitReasons {
             memory, processes, ..
         } = limits;
         Self {
-            memory: format!(
-                "{role} needed more than its {memory} of memory; raise the service's `memory`"
-            ),
+            memory: format!("{role} needed more than its {memory} of memory; raise its `memory`"),
             processes: format!(
                 "{role} needed more than {processes} processes and threads, its share of \
                  `limits.processes`; raise that limit"

@@ -1,5 +1,6 @@
 //! Reads the skills on a shelf, within the limits of one attempt.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -24,14 +25,14 @@ const DEEPEST: usize = 12;
 /// The most bytes that are searched for the end of the front matter.
 const FRONT_MATTER_BYTES: u64 = 64 << 10;
 
-/// Collects skills. Of two with the same name, the first stays.
+/// Collects skills. Of two with the same name, only the first counts.
 #[derive(Default)]
 pub(super) struct Loader {
     pub(super) skills: Vec<Skill>,
     /// A sentence on each skill that could not be taken.
     pub(super) left_out: Vec<String>,
     /// What has been read, also of skills that were then left out.
-    folders: usize,
+    seen: BTreeSet<OsString>,
     entries: usize,
     bytes: u64,
 }
@@ -60,12 +61,12 @@ impl Loader {
             return Ok(());
         };
         names.retain(|name| !name.to_string_lossy().starts_with('.'));
-        names.retain(|name| self.skills.iter().all(|skill| *name != *skill.name));
+        names.retain(|name| !self.seen.contains(name));
         names.sort();
         for name in names {
             let path = folder.join(&name);
-            self.folders += 1;
-            if self.folders > MOST_SKILLS {
+            self.seen.insert(name.clone());
+            if self.seen.len() > MOST_SKILLS {
                 self.leave_out(
                     &path,
                     &format!("it and those after it are past {MOST_SKILLS} skills"),
@@ -94,8 +95,13 @@ impl Loader {
         name: OsString,
     ) -> Result<Option<Skill>, NotTaken> {
         let because = |why: &str| NotTaken::Because(why.to_owned());
-        match shelf.read(folder, 0)? {
+        match shelf.read(folder, FRONT_MATTER_BYTES)? {
             Some(Node::Folder(_)) => {}
+            Some(Node::File { content, .. }) if front_matter::description(&content).is_ok() => {
+                return Err(because(
+                    "each skill needs a folder of its own there, with this as its SKILL.md",
+                ));
+            }
             Some(Node::File { .. }) => return Ok(None),
             None => return Err(because("it is a submodule, or a link that leads outside")),
         }

@@ -12,13 +12,14 @@ mod skill;
 use std::path::Path;
 
 use connect_policy::{Grant, Tool, Work};
+use connect_protocol::Layer;
 use connect_shim::SKILLS;
 
 pub(crate) use self::error::SkillsError;
 use self::loader::Loader;
 use self::shelf::Disk;
 use self::skill::Skill;
-use crate::journal::Events;
+use crate::journal::{Event, Events};
 use crate::repo::{Repo, RepoContext};
 use crate::sandbox::ProvidedFile;
 use crate::secrets;
@@ -29,7 +30,11 @@ const FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];
 
 /// The skills of one attempt.
 #[derive(Default)]
-pub(crate) struct Skills(Vec<Skill>);
+pub(crate) struct Skills {
+    taken: Vec<Skill>,
+    /// A sentence on each one that could not be taken.
+    pub(crate) left_out: Vec<String>,
+}
 
 impl Skills {
     /// Loads the skills of the grant's agent. The log says which were left out, and why.
@@ -64,14 +69,19 @@ impl Skills {
         })
         .await?;
 
-        for note in loader.left_out {
+        for note in &loader.left_out {
             events.note(note);
         }
         if !loader.skills.is_empty() {
             let names: Vec<_> = loader.skills.iter().map(|it| it.name.as_str()).collect();
-            events.note(format!("the agent has these skills: {}", names.join(", ")));
+            let names = names.join(", ");
+            events.note(format!("the agent has these skills: {names}"));
+            events.emit(Event::Enforced(Layer::new("skills", names)));
         }
-        Ok(Self(loader.skills))
+        Ok(Self {
+            taken: loader.skills,
+            left_out: loader.left_out,
+        })
     }
 
     /// Says what is wrong with the skills in a policy's folder, for `policy check`.
@@ -85,12 +95,12 @@ impl Skills {
 
     /// Returns the skills, the policy's first.
     pub(crate) fn all(&self) -> &[Skill] {
-        &self.0
+        &self.taken
     }
 
     /// Returns the files of all skills, with their paths in the sandbox.
     pub(crate) fn files(&self) -> Vec<ProvidedFile> {
-        self.0
+        self.taken
             .iter()
             .flat_map(|skill| skill.files.clone())
             .collect()

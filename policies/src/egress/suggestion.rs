@@ -19,6 +19,10 @@ use super::target::Target;
 const BEFORE_RULE: &str =
     "; to allow it, add this [[egress]] rule to the policy and ask for it in the phase: ";
 
+/// The same words, in a denial that an MCP server has met.
+const BEFORE_SERVERS_RULE: &str =
+    "; to allow it, add this [[mcp.egress]] rule below the server's table in the policy: ";
+
 /// The words in a denial that come before the keys which a new rule must copy from an existing one.
 const BEFORE_KEYS: &str = "; a new rule needs these keys of rule ";
 
@@ -75,7 +79,7 @@ impl SuggestedRule {
 
     /// Reads back the rule that `denial` suggests, if it suggests one.
     pub(super) fn in_denial(denial: &Denied) -> Option<Self> {
-        let (_why, table) = denial.rule.split_once(BEFORE_RULE)?;
+        let (_why, table) = split_at_rule(denial)?;
         let deserializer = ValueDeserializer::parse(table).ok()?;
         Self::deserialize(deserializer).ok()
     }
@@ -149,7 +153,7 @@ pub(super) fn keys_to_copy(rule: &Rule) -> Option<String> {
 
 /// Reads back the rule's name and the keys that [`keys_to_copy`] wrote into `denial`.
 pub(super) fn keys_to_copy_in(denial: &Denied) -> Option<&str> {
-    let (why, _table) = denial.rule.split_once(BEFORE_RULE)?;
+    let (why, _table) = split_at_rule(denial)?;
     let (_, keys) = why.split_once(BEFORE_KEYS)?;
     Some(keys)
 }
@@ -167,4 +171,18 @@ pub(super) fn toml_list(
         .map(|item| quote(item.to_string()))
         .collect();
     format!("{key} = [{}]", quoted.join(separator))
+}
+
+impl Denied {
+    /// Words the advice for an MCP server, whose rules are not those of phases.
+    pub fn of_mcp_server(self) -> Self {
+        let rule = self.rule.replacen(BEFORE_RULE, BEFORE_SERVERS_RULE, 1);
+        Self { rule, ..self }
+    }
+}
+
+/// Returns the words of a denial that say why, and the rule that it suggests.
+fn split_at_rule(denial: &Denied) -> Option<(&str, &str)> {
+    let of_phase = denial.rule.split_once(BEFORE_RULE);
+    of_phase.or_else(|| denial.rule.split_once(BEFORE_SERVERS_RULE))
 }

@@ -14,7 +14,7 @@ use super::names::{ServerName, ToolPattern, ToolsHash};
 use super::server::{HttpServer, McpServer, StdioServer, Transport};
 use crate::checked::{Invalid, as_text, require};
 use crate::egress::{
-    EgressTable, Endpoint, HostName, HostPattern, Mode, Range, RegistryTable, Rule, Rules,
+    EgressTable, Endpoint, Host, HostName, HostPattern, Mode, Range, RegistryTable, Rule, Rules,
 };
 use crate::image::{ImageRef, ROOT_SETUP_IMAGE};
 use crate::names::{EnvName, Name};
@@ -105,15 +105,15 @@ impl McpTable {
         let is_encrypted = url.url.scheme() == "https";
         let rule = Rule {
             name: format!("mcp {}", self.name),
-            host: url.pattern.clone(),
-            port: url.port.get(),
+            host: HostPattern::Exact(url.host.clone()),
+            port: url.port,
             mode: if is_encrypted {
                 Mode::Terminate
             } else {
                 Mode::PlainHttp
             },
             credential: self.credential.clone(),
-            connect_to: self.connect_to.clone(),
+            connect_to: self.connect_to.clone().or(url.on_this_machine.clone()),
             private_ranges: self.private_ranges.iter().map(|range| range.0).collect(),
             registry: None,
             registry_url: None,
@@ -174,9 +174,9 @@ impl McpTable {
 struct ServerUrl {
     url: Url,
     host: HostName,
-    /// The pattern that matches `host` alone.
-    pattern: HostPattern,
-    port: NonZeroU16,
+    port: u16,
+    /// Where to dial, if the URL is for loopback. No name that is looked up may lead there.
+    on_this_machine: Option<Endpoint>,
 }
 
 impl FromStr for ServerUrl {
@@ -191,19 +191,24 @@ impl FromStr for ServerUrl {
         if !url.username().is_empty() || url.password().is_some() {
             return Err(invalid("put the login in a `credential`"));
         }
-        let not_a_name = |_| {
-            invalid(
-                "its host must be a name; for an address or localhost, write any name \
-                 and add connect_to = \"ADDRESS:PORT\"",
-            )
-        };
-        let host = url.host_str().unwrap_or_default();
         let port = url.port_or_known_default().and_then(NonZeroU16::new);
+        let port = port.ok_or_else(|| invalid("its port cannot be 0"))?.get();
+        let host: Host = url.host_str().unwrap_or_default().parse()?;
+        let name = match &host {
+            Host::Name(name) => name.clone(),
+            Host::Address(_) if host.is_loopback() => "localhost".parse()?,
+            Host::Address(_) => {
+                return Err(invalid(
+                    "its host must be a name; write one that the server knows itself by, \
+                     and add connect_to = \"ADDRESS:PORT\"",
+                ));
+            }
+        };
         Ok(Self {
-            host: host.parse().map_err(not_a_name)?,
-            pattern: host.parse().map_err(not_a_name)?,
-            port: port.ok_or_else(|| invalid("its port cannot be 0"))?,
             url,
+            host: name,
+            port,
+            on_this_machine: host.is_loopback().then_some(Endpoint { host, port }),
         })
     }
 }

@@ -12,7 +12,8 @@ const READING_VERBS: [&str; 11] = [
 impl McpServer {
     /// Lists the entries of `tools` that are not known to only read.
     pub(crate) fn tools_that_may_write(&self) -> Vec<&str> {
-        let may_write = |tool: &&ToolPattern| !self.is_read_only(tool) && !starts_by_reading(tool);
+        let may_write =
+            |tool: &&ToolPattern| !self.is_read_only(tool) && !is_named_as_reading(tool);
         let tools = self.tools.iter().filter(may_write);
         tools.map(ToolPattern::as_str).collect()
     }
@@ -22,6 +23,12 @@ impl McpServer {
         let spelled_out = tool.as_str().replace('*', "?");
         self.read_only.iter().any(|it| it.matches(&spelled_out))
     }
+}
+
+/// Tells whether a name says that its tool reads, and does not go on as `search_and_replace` does.
+fn is_named_as_reading(tool: &ToolPattern) -> bool {
+    let mut words = tool.as_str().split(['_', '-', '.']);
+    starts_by_reading(tool) && !words.any(|word| ["and", "or", "then"].contains(&word))
 }
 
 /// Tells whether the first word of a name is a reading verb, as in `get_issue`, `get*` or `getIssue`.

@@ -37,6 +37,16 @@ impl Policy {
                     "\"{name}\" lists no `tools`, so no phase can use it"
                 ));
             }
+            let prefix = format!("{name}/");
+            if server
+                .tools
+                .iter()
+                .any(|it| it.as_str().starts_with(&prefix))
+            {
+                warn(format!(
+                    "`tools` has the names of the tools alone; only a phase puts \"{prefix}\" before them"
+                ));
+            }
             let writing = server.tools_that_may_write().join(", ");
             if !writing.is_empty() && !self.models.is_empty() {
                 warn(format!(

@@ -21,8 +21,9 @@ types = importlib.import_module("mcp.types")
 IS_CURRENT = hasattr(types, "InputRequiredResult")
 sdk = importlib.import_module("mcp.server.mcpserver" if IS_CURRENT else "mcp.server.fastmcp")
 
-# The host is set because the SDK otherwise takes only `localhost` in a request's Host header.
-HTTP = {"host": "mcp.example.com", "json_response": "JSON_RESPONSE" in os.environ}
+# A plain server has the SDK's defaults: no TLS, no token, and only loopback in a request's Host header.
+IS_PLAIN = "PLAIN" in os.environ
+HTTP = {"host": "127.0.0.1" if IS_PLAIN else "mcp.example.com", "json_response": "JSON_RESPONSE" in os.environ}
 server = sdk.MCPServer("tracker") if IS_CURRENT else sdk.FastMCP("tracker", **HTTP)
 
 TOKEN = os.environ["TRACKER_TOKEN"]
@@ -121,21 +122,24 @@ def crash() -> str:
 Message = dict[str, Any]
 
 
-def serve_https(port: int, folder: Path) -> None:
+def serve_http(port: int, folder: Path) -> None:
     """Serves those who have the token."""
     # In the current revision, a client cancels a call by hanging up.
     options = {**HTTP, "json_cancel_on_disconnect": True} if IS_CURRENT else {}
     app = server.streamable_http_app(**options)
 
     async def guarded(scope: Message, receive: object, send: Callable[[Message], Awaitable[None]]) -> None:
-        if scope["type"] == "lifespan" or (b"authorization", f"Bearer {TOKEN}".encode()) in scope["headers"]:
+        if IS_PLAIN and scope.get("method") == "DELETE":
+            record("DELETE")
+        if IS_PLAIN or scope["type"] == "lifespan" or (b"authorization", f"Bearer {TOKEN}".encode()) in scope["headers"]:
             await app(scope, receive, send)
             return
         await send({"type": "http.response.start", "status": 401, "headers": []})
         await send({"type": "http.response.body", "body": b""})
 
     uvicorn = importlib.import_module("uvicorn")
-    uvicorn.run(guarded, port=port, log_level="error", ssl_certfile=folder / "cert.pem", ssl_keyfile=folder / "key.pem")
+    tls = {} if IS_PLAIN else {"ssl_certfile": folder / "cert.pem", "ssl_keyfile": folder / "key.pem"}
+    uvicorn.run(guarded, port=port, log_level="error", **tls)
 
 
 server.add_tool(get_issue, description=os.environ.get("DESCRIPTION"))
@@ -145,7 +149,7 @@ for other in (get_picture, get_count, get_text, hang, ask_the_model):
     server.add_tool(other, structured_output=False)
 
 if len(sys.argv) > 1:
-    serve_https(int(sys.argv[1]), Path(sys.argv[2]))
+    serve_http(int(sys.argv[1]), Path(sys.argv[2]))
 else:
     server.add_tool(run)
     server.run()

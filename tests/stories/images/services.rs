@@ -159,7 +159,7 @@ fn a_reason_names_the_sandbox_and_the_limit_that_it_reached() {
             memory,
             "true",
             web(BASE, hog, ""),
-            "the service web needed more than its 32MiB of memory; raise the service's `memory`",
+            "the service web needed more than its 32MiB of memory; raise its `memory`",
         ),
         (
             ReasonCode::Processes,

@@ -31,7 +31,12 @@ fn a_server_that_is_down_or_lacks_a_tool_is_named() {
     agent
         .world
         .write("tracker.token", "an-older-token-0123456789");
-    assert_fails_for_free(&agent, &table, "tracker", "HTTP 401");
+    assert_fails_for_free(
+        &agent,
+        &table,
+        "tracker",
+        "HTTP 401 Unauthorized; give it a `credential`",
+    );
     drop(tracker);
     assert_fails_for_free(
         &agent,

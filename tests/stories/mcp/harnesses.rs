@@ -31,8 +31,14 @@ fn four_servers_each_serve_a_call(harness: &'static str) {
     replies.push(call(harness, "stdio-new", "get_token", json!({})));
     replies.push(call(harness, "http-new", "get_picture", json!({})));
     replies.push(shell(harness, DUMP));
+    replies.push(call(
+        harness,
+        "http-old",
+        "get_text",
+        json!({"size": 90_000}),
+    ));
     let agent = Agent::new(harness, &authority, replies);
-    let tools = "tools = ['get_issue', 'get_token', 'get_picture']";
+    let tools = "tools = ['get_issue', 'get_token', 'get_picture', 'get_text']";
     let tables = [
         new.table("http-new", tools),
         old.table("http-old", tools),
@@ -52,6 +58,12 @@ fn four_servers_each_serve_a_call(harness: &'static str) {
         );
     }
     assert_has(&results[4], "The token is ");
+    // Codex cuts the output of each of its tools.
+    assert!(
+        harness == "codex" || results[7].contains(&"x".repeat(90_000)),
+        "{:.300}",
+        results[7]
+    );
     let last = agent.provider.requests().pop().unwrap();
     assert!(last.mentions("iVBORw0KGgo"), "the model gets the image");
     assert!(!last.mentions(TOKEN) && !last.mentions("close_issue"));
@@ -65,8 +77,10 @@ fn four_servers_each_serve_a_call(harness: &'static str) {
         .into();
     expected.push(("mcp__stdio-new__get_token".to_owned(), true));
     expected.push(("mcp__http-new__get_picture".to_owned(), true));
+    expected.push(("mcp__http-old__get_text".to_owned(), true));
     assert_eq!(calls_in_receipt(&ran), expected);
     assert_eq!(ran.result().denials, []);
+    assert!(!ran.log.contains("ERROR"), "{}", ran.log);
     agent.world.assert_nothing_left();
 }
 

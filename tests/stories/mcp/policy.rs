@@ -56,12 +56,12 @@ fn check_warns_of_tools_that_write_and_of_what_the_machine_lacks() {
     world.write("skills/notes/README.md", "");
     world.policy(&format!(
         "skills = 'skills'\n{TRACKER}credential = 'tracker'\n\
-         tools = ['get_issue', 'close_issue', 'whoami']\nread_only = ['whoami']"
+         tools = ['get_issue', 'close_issue', 'find_and_fix', 'whoami']\nread_only = ['whoami']"
     ));
     let (is_sound, said) = policy(&world, &["check", "policy.toml"]);
     assert!(is_sound);
     for warning in [
-        "that may write: close_issue;",
+        "that may write: close_issue, find_and_fix;",
         "[credentials.tracker]",
         "notes is left out: it has no SKILL.md",
     ] {
@@ -101,8 +101,5 @@ fn learn_says_where_a_denied_tool_goes() {
     let denial = json!({"kind": "tool", "subject": "mcp__tracker__close_issue", "rule": ""});
     world.write("receipt.json", json!({"denials": [denial]}).to_string());
     let said = policy(&world, &["learn", "receipt.json"]).1;
-    assert_has(
-        &said,
-        "[[mcp]] \"tracker\", and to the phase's `mcp`: \"tracker/close_issue\"",
-    );
+    assert_has(&said, "Add to the phase's `mcp`: \"tracker/close_issue\"");
 }

@@ -103,3 +103,18 @@ fn an_image_reaches_the_model_in_each_api() {
         assert!(provider.requests()[1].mentions("data:image/png;base64,iVBORw0KGgo"));
     }
 }
+
+#[test]
+fn a_server_on_this_machine_is_reached_by_its_address_and_its_session_is_ended() {
+    let authority = Authority::default();
+    let tracker = Tracker::start(Revision::Previous, &authority, &[("PLAIN", "1")]);
+    for host in ["localhost", "127.0.0.1"] {
+        let agent = Agent::calling(&authority, &[("get_issue", json!({"number": 7}))]);
+        let url = format!("http://{host}:{}/mcp", tracker.port);
+        agent.world.policy(&format!(
+            "[[mcp]]\nname = 'tracker'\nurl = '{url}'\ntools = ['get_issue']"
+        ));
+        agent.run(&["tracker"]).completed();
+    }
+    assert_eq!(tracker.calls(), ["get_issue", "DELETE"].repeat(2));
+}

@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use connect_tests::mcp::TOKEN;
 use connect_tests::provider::{Reply, phase};
 use connect_tests::server::Authority;
-use connect_tests::{World, assert_has};
+use connect_tests::{World, assert_has, succeed};
 use serde_json::json;
 
 use super::support::{Agent, HARNESSES, shell};
@@ -111,6 +111,7 @@ fn a_faulty_skill_is_left_out_with_its_cause_and_no_link_leads_to_the_machines_f
     link(world, "seed/.agents/skills/loop/again", "../loop");
     world.commit(&[
         (".agents/skills/README.md", ""),
+        (".agents/skills/flat.md", &skill("Fine.")),
         (".agents/skills/notes/SKILL.md", &skill("Fine.")),
         (".agents/skills/loop/SKILL.md", &skill("Fine.")),
         (".agents/skills/plain/SKILL.md", "# No front matter"),
@@ -120,9 +121,16 @@ fn a_faulty_skill_is_left_out_with_its_cause_and_no_link_leads_to_the_machines_f
     for note in [
         "plain is left out: its SKILL.md must start",
         "two words is left out: name its",
+        "flat.md is left out: each skill needs a folder",
     ] {
         assert_has(&ran.log, note);
     }
+    let mut dry_run = world.connectd();
+    dry_run
+        .arg("run")
+        .arg(world.write("dry.toml", phase(&["read"], "")));
+    dry_run.args(["--repo", &world.remote_url()]);
+    assert_has(&succeed(dry_run.arg("--dry-run")), "plain is left out");
     let files = &agent.provider.tool_results()[0];
     assert_has(
         files,

@@ -50,6 +50,8 @@ fn the_server_and_the_phase_share_neither_files_nor_egress() {
     assert_has(of_server, "# [[mcp.egress]]\n");
     assert_has(of_server, "# host = \"other.example.com\"");
     assert!(!of_phase.contains("other.example.com"));
+    assert!(!of_server.contains("to the phase"));
+    assert_has(&ran.denial_rules(), "add this [[mcp.egress]] rule");
 }
 
 #[test]

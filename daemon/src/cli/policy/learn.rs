@@ -64,7 +64,8 @@ fn rules_of_server(server: &str, rules: &str) -> String {
     let mut text = format!(
         "# The MCP server {server} made these requests. The rules go below its [[mcp]] table.\n"
     );
-    for line in rules.lines() {
+    let is_for_phase = |line: &&str| line.starts_with("# Add to the phase");
+    for line in rules.lines().filter(|line| !is_for_phase(line)) {
         let line = match line.strip_prefix("[[") {
             Some(table) => format!("# [[mcp.{table}"),
             None => format!("# {line}"),
@@ -109,7 +110,8 @@ fn advice(denial: &Denial) -> String {
     } = denial;
     if let Some((server, tool)) = mcp::split_name(subject).filter(|_| *kind == DenialKind::Tool) {
         let line = format!(
-            "Add to `tools` of [[mcp]] \"{server}\", and to the phase's `mcp`: \"{server}/{tool}\""
+            "Add to the phase's `mcp`: \"{server}/{tool}\". The policy needs an [[mcp]] \"{server}\" \
+             whose `tools` allow \"{tool}\"."
         );
         return one_line(&line, 1000);
     }

@@ -77,6 +77,7 @@ fn grant_fields(request: &AttemptRequest, preview: &Preview) -> Value {
         "commands": grant.commands,
         "egress": request.phase.egress,
         "mcp": unless_empty(grant.mcp.iter().map(ToString::to_string)),
+        "skills_left_out": unless_empty(preview.skills_left_out.iter()),
         "scope": preview.scope,
         "as_root": grant.as_root,
         "check": check,
