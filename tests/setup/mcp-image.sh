@@ -1,13 +1,6 @@
 #!/bin/bash
-# Installs PyPI's `mcp` in the versions for the protocol's current revision and the one before, and adds both to the
-# default image.
+# Adds what mcp.sh has installed to the default image.
 set -euo pipefail
-# shellcheck source=tests/setup/lib.sh
-. tests/setup/lib.sh
-
-need_python mcp-current mcp==2.4.1
-need_python mcp-previous mcp==1.30.0
-
 image=localhost/connectd-test-mcp
 docker image inspect "$image" >/dev/null 2>&1 && exit
 

@@ -1,4 +1,4 @@
-//! Runs `server.py`, an MCP server that is written with PyPI's `mcp`. `tests/setup/mcp-image.sh` installs that.
+//! Runs `server.py`, an MCP server that is written with PyPI's `mcp`. `tests/setup/mcp.sh` installs that.
 
 use std::fs;
 use std::net::TcpStream;
