@@ -147,6 +147,11 @@ impl Harness {
 
     /// Replaces each key that `own` sets. `without`, `env` and `tools` are merged entry by entry.
     fn overridden_by(self, own: Self) -> Self {
+        let mut mcp = self.mcp;
+        // Those arguments are the rest of the shipped command, and an operator's own is whole without them.
+        if let (Some(ways), Some(_)) = (&mut mcp, &own.command) {
+            ways.without.clear();
+        }
         Self {
             folder: own.folder,
             api: own.api.or(self.api),
@@ -157,7 +162,7 @@ impl Harness {
             needs: own.needs.or(self.needs),
             tools: self.tools.into_iter().chain(own.tools).collect(),
             effort: own.effort.or(self.effort),
-            mcp: own.mcp.or(self.mcp),
+            mcp: own.mcp.or(mcp),
         }
     }
 }

@@ -143,6 +143,7 @@ fn unfinished_bodies_share_a_memory_cap_and_lock_no_webhook_out() {
             .header("x-hub-signature-256", signature)
     };
     let runtime = Runtime::new().unwrap();
+    let before = memory(orchestrator.pid(), "status", "VmHWM").unwrap();
 
     let forms = [
         "POST /api/v1/pairing/code",
@@ -162,7 +163,8 @@ fn unfinished_bodies_share_a_memory_cap_and_lock_no_webhook_out() {
         assert_eq!(send(webhook(&signature).body(body)).0, 200);
     }
     let peak = memory(orchestrator.pid(), "status", "VmHWM").unwrap();
-    assert!(peak < 100.0, "{peak} MiB");
+    // The flood has 600 MiB. Beside the cap's 16, each connection has a buffer of its own.
+    assert!(peak - before < 80.0, "from {before} to {peak} MiB");
     // They were the oldest, so they gave way: every route without a token is under the one cap.
     assert_eq!(
         forms.map(|answer| runtime.block_on(answer).unwrap()),
