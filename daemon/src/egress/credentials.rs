@@ -105,10 +105,23 @@ pub(crate) fn credential_header(
     Ok(headers.map(|header| (header.name, header.value)).collect())
 }
 
+/// Lists each credential that one of `rules` names, and that an attempt on `repository` may not use.
+pub(crate) fn unusable_credentials(
+    rules: &Rules,
+    known: &BTreeMap<Name, Credential>,
+    repository: Option<&RepoUrl>,
+) -> impl Iterator<Item = UnusableCredential> {
+    let naming_one = rules
+        .granted()
+        .iter()
+        .filter(|rule| rule.credential.is_some());
+    naming_one.filter_map(move |rule| credential_for(rule, rules, known, repository).err())
+}
+
 /// Returns the credential that `rule` names and its host, if an attempt on `repository` may use it.
 ///
 /// With no repository, the credential's `repositories` are not checked.
-pub(crate) fn credential_for<'a>(
+fn credential_for<'a>(
     rule: &Rule,
     rules: &Rules,
     known: &'a BTreeMap<Name, Credential>,

@@ -41,7 +41,7 @@ mod trust;
 mod upstream;
 mod websocket;
 
-pub(crate) use self::credentials::{credential_for, credential_header};
+pub(crate) use self::credentials::{credential_header, unusable_credentials};
 pub(crate) use self::error::GatewayError;
 pub(crate) use self::gateway::Gateway;
 pub(crate) use self::in_force::InForce;

@@ -105,7 +105,7 @@ impl McpEndpoint {
 
     async fn call(&self, server: &str, params: &Value) -> Value {
         let alias = text(&params["name"]);
-        let name = format!("{}{server}__{alias}", mcp::PREFIX);
+        let name = mcp::whole_name(server, alias);
         let arguments = &params["arguments"];
         let mut counted = CountedCall::new(
             &self.events,

@@ -5,7 +5,7 @@ use connect_policy::{McpServer, Name, RepoUrl};
 
 use super::error::Fault;
 use crate::config::{Config, Credential};
-use crate::egress::credential_for;
+use crate::egress::unusable_credentials;
 
 /// Returns the credential `name`, for a variable of a stdio server. Without a repository, any may have it.
 pub(super) fn secret<'a>(
@@ -24,15 +24,9 @@ pub(crate) fn missing_credentials(
     config: &Config,
     repository: Option<&RepoUrl>,
 ) -> Vec<String> {
-    let mut missing = Vec::new();
     let rules = Rules::new(server.rules().to_vec());
-    for rule in rules.granted() {
-        if rule.credential.is_some()
-            && let Err(unusable) = credential_for(rule, &rules, &config.credentials, repository)
-        {
-            missing.push(unusable.to_string());
-        }
-    }
+    let unusable = unusable_credentials(&rules, &config.credentials, repository);
+    let mut missing: Vec<_> = unusable.map(|it| it.to_string()).collect();
     for name in server.stdio().iter().flat_map(|it| it.secrets.values()) {
         if let Err(fault) = secret(config, name, repository) {
             missing.push(fault.of(&server.name).to_string());

@@ -33,10 +33,12 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    /// Chooses the granted tools among `offered`. It fails if one is missing, or if they are not those pinned.
+    /// Chooses the granted tools among `offered`. It fails if one is missing, if they are not those pinned, or if
+    /// the phase has `room` for fewer.
     pub(super) fn new(
         grant: &McpGrant,
         mut offered: Vec<Tool>,
+        room: usize,
         events: &Events,
     ) -> Result<Self, Fault> {
         offered.sort_by(|a, b| a.name.cmp(&b.name));
@@ -56,6 +58,10 @@ impl Listing {
         granted.retain(|name| grant.allows(name));
         if granted.is_empty() {
             return Err(Fault::NoTools(has()));
+        }
+        // Before they are named, which compares each with all the others.
+        if granted.len() > room {
+            return Err(Fault::TooMany("100 MCP tools"));
         }
         let tools = offered.iter().filter(|tool| grant.allows(&tool.name));
         let tools = tools.map(|tool| McpTool::new(&grant.server.name, tool, &granted));
@@ -88,14 +94,14 @@ fn check_hash(server: &McpServer, offered: &[Tool], events: &Events) -> Result<S
 
 impl McpTool {
     fn new(server: &ServerName, tool: &Tool, granted: &[&str]) -> Self {
-        let alias = naming::alias(server, &secrets::masker().text(&tool.name), granted);
+        let masker = secrets::masker();
+        let alias = naming::alias(server, &masker.text(&tool.name), granted);
         let mut schema = json!(tool.input_schema);
         // Providers refuse a schema without these.
         schema["type"] = json!("object");
         if !schema["properties"].is_object() {
             schema["properties"] = json!({});
         }
-        let masker = secrets::masker();
         mask_strings(&mut schema, &masker);
         Self {
             server: server.clone(),

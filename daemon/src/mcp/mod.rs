@@ -26,7 +26,7 @@ mod tools;
 pub(crate) use self::credentials::missing_credentials;
 pub(crate) use self::error::{Fault, McpError};
 pub(crate) use self::listing::McpTool;
-pub(crate) use self::naming::{PREFIX, split_name};
+pub(crate) use self::naming::{PREFIX, split_name, whole_name};
 pub(crate) use self::output::{LONGEST_TEXT, ToolOutput};
 pub(crate) use self::servers::with_tools;
 pub(crate) use self::tools::{McpTools, NOT_GRANTED};

@@ -2,6 +2,8 @@
 //!
 //! Providers take 64 letters, digits, `_` and `-`. MCP allows more, and Codex also writes `-` as `_`.
 
+use std::fmt::Display;
+
 use connect_policy::ServerName;
 use sha2::{Digest, Sha256};
 
@@ -12,7 +14,7 @@ const LONGEST: usize = 64;
 const SUFFIX: usize = 9;
 
 /// Returns `mcp__SERVER__ALIAS`.
-pub(super) fn whole_name(server: &ServerName, alias: &str) -> String {
+pub(crate) fn whole_name(server: impl Display, alias: &str) -> String {
     format!("{PREFIX}{server}__{alias}")
 }
 

@@ -55,7 +55,8 @@ impl McpTools {
         offered: Vec<Tool>,
     ) -> Result<(), McpError> {
         let server = &connection.grant.server.name;
-        let listing = Listing::new(&connection.grant, offered, &self.events);
+        let room = MOST_TOOLS - self.tools.len();
+        let listing = Listing::new(&connection.grant, offered, room, &self.events);
         let Listing { tools, sha256 } = listing.map_err(|fault| fault.of(server))?;
         let names: Vec<_> = tools
             .iter()
@@ -63,9 +64,6 @@ impl McpTools {
             .collect();
 
         self.tools.extend(tools.into_iter().map(Arc::new));
-        if self.tools.len() > MOST_TOOLS {
-            return Err(Fault::TooMany("100 MCP tools").of(server));
-        }
         if self.tools.iter().map(|tool| tool.size()).sum::<usize>() > MOST_BYTES {
             return Err(Fault::TooMany("256 KiB of descriptions of MCP tools").of(server));
         }

@@ -148,6 +148,9 @@ for each in (close_issue, get_token, get_error, change, crash):
 for other in (get_picture, get_count, get_text, hang, ask_the_model):
     server.add_tool(other, structured_output=False)
 
+for extra in range(int(os.environ.get("MORE_TOOLS", "0"))):
+    server.add_tool(change, name=f"more_{extra}")
+
 if len(sys.argv) > 1:
     serve_http(int(sys.argv[1]), Path(sys.argv[2]))
 else:

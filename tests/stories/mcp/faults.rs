@@ -96,3 +96,18 @@ fn a_program_that_is_no_server_is_named() {
     );
     fails("command = ['cat', '/dev/zero']", "sent more than 64 MiB");
 }
+
+#[test]
+fn a_phase_gets_a_hundred_tools_and_no_more() {
+    let authority = Authority::default();
+    let tracker = Tracker::start(Revision::Current, &authority, &[("MORE_TOOLS", "100")]);
+    let agent = Agent::calling(&authority, &[]);
+    let table = tracker.table("tracker", "tools = ['more_*', 'get_issue']");
+    assert_fails_for_free(
+        &agent,
+        &table,
+        "tracker",
+        "brings the phase past 100 MCP tools",
+    );
+    agent.run(&["tracker/more_*"]).completed();
+}

@@ -8,7 +8,7 @@ use connect_policy::Policy;
 use super::answer::Answer;
 use crate::cli::output::harmless;
 use crate::config::{Config, Policies, read_text};
-use crate::egress::credential_for;
+use crate::egress::unusable_credentials;
 use crate::mcp;
 use crate::skills::Skills;
 
@@ -86,14 +86,8 @@ fn summary(SoundFile { name, policy }: &SoundFile) -> String {
 /// These are only warnings, because a policy is often checked on another machine than the one that it is for.
 fn credential_warnings(config: &Config, policy: &Policy) -> BTreeSet<String> {
     let rules = policy.rules();
-    let mut warnings = BTreeSet::new();
-    for rule in rules.granted() {
-        if rule.credential.is_some()
-            && let Err(unusable) = credential_for(rule, &rules, &config.credentials, None)
-        {
-            warnings.insert(unusable.to_string());
-        }
-    }
+    let unusable = unusable_credentials(&rules, &config.credentials, None);
+    let mut warnings: BTreeSet<_> = unusable.map(|it| it.to_string()).collect();
     for server in policy.mcp_servers() {
         warnings.extend(mcp::missing_credentials(&server, config, None));
     }

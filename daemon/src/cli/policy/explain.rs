@@ -8,7 +8,7 @@ use connect_policy::{Grant, McpGrant, Phase, Policy, Question, RepoUrl, Work};
 use super::answer::Answer;
 use crate::cli::output::command_error;
 use crate::config::{Config, Policies, read_toml};
-use crate::egress::credential_for;
+use crate::egress::unusable_credentials;
 use crate::journal::one_line;
 use crate::mcp;
 
@@ -85,10 +85,9 @@ fn admit(
 ) -> anyhow::Result<String> {
     let grant = policy.admit(phase)?;
     for rules in [&grant.egress, &grant.for_setup().egress] {
-        for rule in rules.granted() {
-            if rule.credential.is_some() {
-                credential_for(rule, rules, &config.credentials, repository)?;
-            }
+        if let Some(unusable) = unusable_credentials(rules, &config.credentials, repository).next()
+        {
+            return Err(unusable.into());
         }
     }
     for McpGrant { server, .. } in &grant.mcp {
